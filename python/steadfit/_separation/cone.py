@@ -1,0 +1,166 @@
+"""The cone of directions along which a likelihood never falls (Konis 2007).
+
+A direction belongs to the cone when its linear predictor keeps certain pairs of rows in order.
+Every question about it is one linear feasibility program: is some direction strictly inside these
+half-spaces? Gordan's alternative turns that into non-negative least squares, whose active-set
+solution is good to rounding error. A simplex solver's tolerance would close narrow gaps.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import nnls
+
+from .._errors import ConvergenceError
+from .._types import Bools, Floats, Ints
+
+# Takes lower and upper bounds on each row's predictor, and about how many pairs are wanted.
+# Gives pairs of rows (a, b) that need predictor[a] >= predictor[b] and certainly break it.
+BrokenPairs = Callable[[Floats, Floats, int], Ints]
+
+# Gaps below this share of a row's size are rounding error, and count as ties.
+_TIE = 1e-11
+_NO_COMPONENT = 10 * _TIE
+_MAX_ROUNDS = 10_000
+
+
+def diverging_signs(
+    rows: Floats, coefficients: Floats, broken_pairs: BrokenPairs
+) -> dict[int, int]:
+    """Map each coefficient that moves within the cone to its sign there, or to 0 for both.
+
+    Row `j` of `coefficients` turns a direction in the units of `rows` into coefficient `j`.
+    """
+    cone = _Cone(rows, broken_pairs)
+    inside = cone.shrink_to_span()
+    if inside is None:
+        return {}
+
+    in_span = coefficients @ cone.basis
+    lengths = np.linalg.norm(in_span, axis=1)
+    uncancelled = np.abs(coefficients) @ np.linalg.norm(cone.basis, axis=1)
+    moving = np.flatnonzero(lengths > _NO_COMPONENT * uncancelled)
+    signs = np.where(in_span[moving] @ inside > 0, 1, -1)
+    reversals = -(signs / lengths[moving])[:, None] * in_span[moving]
+
+    # The answer for one coefficient usually settles many others as well.
+    unsettled = np.ones(len(moving), dtype=bool)
+    for j, reversal in enumerate(reversals):
+        if not unsettled[j]:
+            continue
+        direction, blocking = cone.search(reversal[None, :])
+        if direction is None:
+            unsettled &= ~_implied(-reversals, blocking)
+        else:
+            reverses = reversals @ direction > _TIE
+            reverses[j] = True
+            signs[reverses] = 0
+            unsettled &= ~reverses
+    return dict(zip(moving.tolist(), signs.tolist(), strict=True))
+
+
+class _Cone:
+    """A subspace known to hold the cone, and the constraints met so far in its coordinates."""
+
+    def __init__(self, rows: Floats, broken_pairs: BrokenPairs) -> None:
+        self.basis = np.eye(rows.shape[1])
+        self._rows = rows
+        self._broken_pairs = broken_pairs
+        self._pairs = np.empty((0, 2), dtype=np.int64)
+        self._normals = np.empty((0, rows.shape[1]))
+        self._columns = np.ones(rows.shape[1], dtype=bool)
+        self._sizes: Floats | None = None
+        self._random = np.random.default_rng(0)
+
+    def shrink_to_span(self) -> Floats | None:
+        """Reduce `basis` to the cone's span. Return a direction inside, unless there is none."""
+        while self.basis.shape[1]:
+            direction, blocking = self.search(np.empty((0, self.basis.shape[1])))
+            if direction is not None:
+                return direction
+            self._hold_at_zero(blocking)
+        return None
+
+    def search(self, extra: Floats) -> tuple[Floats | None, Floats]:
+        """Find a direction strictly inside the cone and the `extra` half-spaces.
+
+        Also return the cone's constraints that bind it or, if there is none, that rule it out.
+        """
+        for _ in range(_MAX_ROUNDS):
+            normals = np.vstack([self._normals, extra])
+            direction, binding = _central_direction(normals)
+            blocking = self._normals[binding[: len(self._normals)]]
+            if direction is None:
+                return None, blocking
+            direction = self._jitter(direction, normals)
+            if not self._add_broken(direction):
+                return direction, blocking
+        raise ConvergenceError("The check for separation did not finish.")
+
+    def _jitter(self, direction: Floats, normals: Floats) -> Floats:
+        """Step at random, so that a cone thinner than `basis` shows as a broken constraint."""
+        step = self._random.normal(size=len(direction))
+        step /= np.linalg.norm(step)
+        crowding = np.max(np.abs(normals @ step) / (normals @ direction), initial=1.0)
+        moved: Floats = direction + step / (2 * crowding)
+        return moved / np.linalg.norm(moved)
+
+    def _add_broken(self, direction: Floats) -> bool:
+        if self._sizes is None:
+            self._sizes = np.sqrt(np.einsum("ij,ij,j->i", self._rows, self._rows, self._columns))
+        predictor = self._rows @ (self.basis @ direction)
+        error = _TIE * self._sizes
+        pairs = self._broken_pairs(predictor - error, predictor + error, 2 * len(direction) + 30)
+        known = len(self._pairs)
+        self._set_constraints(np.unique(np.vstack([self._pairs, pairs]), axis=0))
+        return len(self._pairs) > known
+
+    def _hold_at_zero(self, normals: Floats) -> None:
+        """Restrict `basis` by constraints that cancel, and so can hold only as equalities."""
+        _, singular, axes = np.linalg.svd(normals)
+        rank = max(1, min(int(np.sum(singular > _TIE)), len(normals) - 1))
+        self.basis = self.basis @ axes[rank:].T
+        # Exact zeros keep a far outlier in a finite coefficient's column from blurring the rest.
+        columns = np.linalg.norm(self.basis, axis=1) > _NO_COMPONENT
+        self.basis[~columns] = 0.0
+        if not np.array_equal(columns, self._columns):
+            self._columns, self._sizes = columns, None
+        self._set_constraints(self._pairs)
+
+    def _set_constraints(self, pairs: Ints) -> None:
+        """Keep the pairs that `basis` can tell apart, each scaled by the size of its rows."""
+        ends = self._rows[pairs] * self._columns
+        sizes = np.linalg.norm(ends, axis=2).sum(axis=1)
+        normals = (ends[:, 0] - ends[:, 1]) @ self.basis
+        distinct = np.linalg.norm(normals, axis=1) > _TIE * sizes
+        self._pairs = pairs[distinct]
+        self._normals = normals[distinct] / sizes[distinct, None]
+
+
+def _central_direction(normals: Floats) -> tuple[Floats | None, Bools]:
+    """The unit direction deepest inside the half-spaces, or None, and the normals that decide.
+
+    It points to the nearest point of the normals' convex hull, unless that holds the origin.
+    """
+    count, dimension = normals.shape
+    if count == 0:
+        return np.full(dimension, dimension**-0.5), np.zeros(0, dtype=bool)
+    target = np.append(np.zeros(dimension), 1.0)
+    try:
+        weights, depth = nnls(np.vstack([normals.T, np.ones(count)]), target, maxiter=100 * count)
+    except RuntimeError as error:
+        raise ConvergenceError("The check for separation did not finish.") from error
+    if depth > _TIE / 10:
+        # Summing the weighted normals instead would cancel away a narrow gap.
+        binding = weights > 0
+        direction = np.linalg.lstsq(normals[binding], np.ones(binding.sum()), rcond=1e-15)[0]
+        if np.min(normals @ direction) > 0:
+            return direction / np.linalg.norm(direction), binding
+    return None, weights > _TIE / 10
+
+
+def _implied(claims: Floats, normals: Floats) -> Bools:
+    """Mark the half-spaces that are evidently non-negative combinations of `normals`."""
+    weights = np.linalg.lstsq(normals.T, claims.T, rcond=None)[0].clip(min=0)
+    implied: Bools = np.linalg.norm(normals.T @ weights - claims.T, axis=0) < _TIE
+    return implied
