@@ -2,17 +2,16 @@
 
 A direction belongs to the cone when its linear predictor keeps certain pairs of rows in order.
 Every question about it is one linear feasibility program: is some direction strictly inside these
-half-spaces? Gordan's alternative turns that into non-negative least squares, whose active-set
-solution is good to rounding error. A simplex solver's tolerance would close narrow gaps.
+half-spaces? Only the pairs that some candidate direction has broken are ever listed.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import nnls
 
 from .._errors import ConvergenceError
 from .._types import Bools, Floats, Ints
+from .hull import deep_direction
 
 # Takes lower and upper bounds on each row's predictor, and about how many pairs are wanted.
 # Gives pairs of rows (a, b) that need predictor[a] >= predictor[b] and certainly break it.
@@ -68,6 +67,7 @@ class _Cone:
         self._broken_pairs = broken_pairs
         self._pairs = np.empty((0, 2), dtype=np.int64)
         self._normals = np.empty((0, rows.shape[1]))
+        self._binding = np.empty(0, dtype=np.int64)
         self._columns = np.ones(rows.shape[1], dtype=bool)
         self._sizes: Floats | None = None
         self._random = np.random.default_rng(0)
@@ -88,10 +88,12 @@ class _Cone:
         """
         for _ in range(_MAX_ROUNDS):
             normals = np.vstack([self._normals, extra])
-            direction, binding = _central_direction(normals)
-            blocking = self._normals[binding[: len(self._normals)]]
+            direction, deciding = deep_direction(normals, self._binding, _TIE / 10)
+            deciding = deciding[deciding < len(self._normals)]
+            blocking = self._normals[deciding]
             if direction is None:
                 return None, blocking
+            self._binding = deciding
             direction = self._jitter(direction, normals)
             if not self._add_broken(direction):
                 return direction, blocking
@@ -111,9 +113,10 @@ class _Cone:
         predictor = self._rows @ (self.basis @ direction)
         error = _TIE * self._sizes
         pairs = self._broken_pairs(predictor - error, predictor + error, 2 * len(direction) + 30)
-        known = len(self._pairs)
-        self._set_constraints(np.unique(np.vstack([self._pairs, pairs]), axis=0))
-        return len(self._pairs) > known
+        pairs, normals = self._project(np.unique(pairs, axis=0))
+        self._pairs = np.vstack([self._pairs, pairs])
+        self._normals = np.vstack([self._normals, normals])
+        return len(pairs) > 0
 
     def _hold_at_zero(self, normals: Floats) -> None:
         """Restrict `basis` by constraints that cancel, and so can hold only as equalities."""
@@ -125,38 +128,16 @@ class _Cone:
         self.basis[~columns] = 0.0
         if not np.array_equal(columns, self._columns):
             self._columns, self._sizes = columns, None
-        self._set_constraints(self._pairs)
+        self._pairs, self._normals = self._project(self._pairs)
+        self._binding = self._binding[:0]
 
-    def _set_constraints(self, pairs: Ints) -> None:
-        """Keep the pairs that `basis` can tell apart, each scaled by the size of its rows."""
+    def _project(self, pairs: Ints) -> tuple[Ints, Floats]:
+        """The pairs that `basis` can tell apart, and their normals relative to the rows' size."""
         ends = self._rows[pairs] * self._columns
         sizes = np.linalg.norm(ends, axis=2).sum(axis=1)
         normals = (ends[:, 0] - ends[:, 1]) @ self.basis
         distinct = np.linalg.norm(normals, axis=1) > _TIE * sizes
-        self._pairs = pairs[distinct]
-        self._normals = normals[distinct] / sizes[distinct, None]
-
-
-def _central_direction(normals: Floats) -> tuple[Floats | None, Bools]:
-    """The unit direction deepest inside the half-spaces, or None, and the normals that decide.
-
-    It points to the nearest point of the normals' convex hull, unless that holds the origin.
-    """
-    count, dimension = normals.shape
-    if count == 0:
-        return np.full(dimension, dimension**-0.5), np.zeros(0, dtype=bool)
-    target = np.append(np.zeros(dimension), 1.0)
-    try:
-        weights, depth = nnls(np.vstack([normals.T, np.ones(count)]), target, maxiter=100 * count)
-    except RuntimeError as error:
-        raise ConvergenceError("The check for separation did not finish.") from error
-    if depth > _TIE / 10:
-        # Summing the weighted normals instead would cancel away a narrow gap.
-        binding = weights > 0
-        direction = np.linalg.lstsq(normals[binding], np.ones(binding.sum()), rcond=1e-15)[0]
-        if np.min(normals @ direction) > 0:
-            return direction / np.linalg.norm(direction), binding
-    return None, weights > _TIE / 10
+        return pairs[distinct], normals[distinct] / sizes[distinct, None]
 
 
 def _implied(claims: Floats, normals: Floats) -> Bools:
