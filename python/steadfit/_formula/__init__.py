@@ -1,0 +1,7 @@
+"""From a formula and a data frame to design arrays."""
+
+from .design import Design, build_design
+from .encoder import Encoded, Encoder, Levels, Term
+from .frames import read_column
+
+__all__ = ["Design", "Encoded", "Encoder", "Levels", "Term", "build_design", "read_column"]

@@ -1,0 +1,169 @@
+"""One column of any library, read as a NumPy array or as labels."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError
+from .._types import Bools, Floats
+from .labels import Array, Column, Labels
+from .text import refuse_disguised, without_markers
+from .wording import listing
+
+_OBJECT_DTYPES = {
+    "boolean": np.bool_,
+    "integer": np.int64,
+    "floating": np.float64,
+    "mixed-integer-float": np.float64,
+    "decimal": np.float64,
+    "empty": np.float64,
+}
+
+
+class Raw(NamedTuple):
+    """A column that may share the caller's memory. Its missing rows hold arbitrary values."""
+
+    values: Column
+    missing: Bools | None  # NaN is missing too, but is looked for only when it is copied.
+
+
+def read(values: Any, subject: str) -> Raw:
+    """Read a series, array or list."""
+    if isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return _from_pandas(values, subject)
+    if isinstance(values, np.ma.MaskedArray) and values.ndim == 1:
+        return read(np.where(np.ma.getmaskarray(values), np.array(None), values.data), subject)
+    if isinstance(values, list | tuple):
+        return _from_objects(np.fromiter(values, dtype=object), subject)
+    if not isinstance(values, np.ndarray):
+        series = nw.from_native(values, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series):
+            return _from_narwhals(series, subject)
+    return _from_numpy(np.asarray(values), subject)
+
+
+def as_numbers(column: Column, subject: str, remedy: str = "Convert it to numbers.") -> Floats:
+    """The column as float64, or an error that says what it holds instead."""
+    if isinstance(column, Labels):
+        labels = column.used()
+        refuse_disguised(labels, subject)
+        kind = "categories" if labels.declared else "text"
+        raise InputError(f"{subject} holds {kind} ({listing(labels.levels)}). {remedy}")
+    if column.dtype.kind == "M":
+        raise InputError(
+            f"{subject} holds dates. Subtract a starting date, as in Surv(end - start, event) or "
+            "I((end - start).dt.days)."
+        )
+    if column.dtype.kind == "m":
+        raise InputError(f"{subject} holds durations. Give them a unit, as in I(x.dt.days).")
+    return column.astype(np.float64, copy=False)
+
+
+def _from_numpy(values: Array, subject: str) -> Raw:
+    if values.ndim != 1:
+        raise InputError(f"{subject} must have one value a row, but its shape is {values.shape}.")
+    kind = values.dtype.kind
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    if kind in "biu":
+        return Raw(values, None)
+    if kind == "f":
+        if values.itemsize not in (4, 8):
+            values = values.astype(np.float64)
+        return Raw(values, None)
+    if kind in "mM":
+        if np.datetime_data(values.dtype)[0] not in ("s", "ms", "us", "ns"):  # All pandas has.
+            values = values.astype(f"{kind}8[s]")
+        return Raw(values, np.isnat(values))
+    if kind in "OSTU":
+        return _from_objects(
+            (values.astype(str) if kind == "S" else values).astype(object), subject
+        )
+    raise InputError(f"{subject} has type {values.dtype}. Convert it to real numbers or text.")
+
+
+def _from_objects(values: Array, subject: str) -> Raw:
+    kind = pd.api.types.infer_dtype(values, skipna=True)
+    if kind == "string":
+        return _from_text(values)
+    missing = pd.isna(values)
+    kind = pd.api.types.infer_dtype(values[~missing])
+    if kind in _OBJECT_DTYPES:
+        filled = np.where(missing, 0, values)
+        try:
+            return Raw(filled.astype(_OBJECT_DTYPES[kind]), missing)
+        except OverflowError:  # Integers this long are identifiers.
+            pass
+    elif kind in ("date", "datetime", "datetime64"):
+        return _from_pandas(pd.to_datetime(values, utc=True), subject)
+    elif kind in ("timedelta", "timedelta64"):
+        return _from_pandas(pd.to_timedelta(values), subject)
+    if any(map(pd.api.types.is_list_like, values)):
+        raise InputError(f"{subject} has lists in its cells. Give each row one value.")
+    return _from_text(np.where(missing, np.array(None), np.frompyfunc(str, 1, 1)(values)))
+
+
+def _from_text(values: Any) -> Raw:
+    codes, levels = pd.factorize(values)
+    return _from_labels(Labels(codes.astype(np.int64, copy=False), levels.tolist()))
+
+
+def _from_labels(labels: Labels) -> Raw:
+    labels = without_markers(labels)
+    return Raw(labels, labels.codes < 0)
+
+
+def _from_pandas(values: Any, subject: str) -> Raw:
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(values.to_numpy(), subject)
+    array = getattr(values, "array", values)
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = array.codes.astype(np.int64)
+        return _from_labels(Labels(codes, dtype.categories.tolist(), True, bool(dtype.ordered)))
+    if isinstance(dtype, pd.StringDtype):
+        return _from_text(array)
+    if isinstance(dtype, pd.ArrowDtype):
+        return read(array.__arrow_array__(), subject)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return _from_numpy(array.tz_convert(None).to_numpy(), subject)
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        return _with_nulls(array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna(), subject)
+    return _from_numpy(np.asarray(array), subject)
+
+
+def _from_narwhals(series: nw.Series[Any], subject: str) -> Raw:
+    dtype = series.dtype
+    if dtype == nw.Decimal:
+        series = series.cast(nw.Float64)
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        if not series.null_count():
+            return _from_numpy(series.to_numpy(), subject)
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return _with_nulls(filled.to_numpy(), series.is_null().to_numpy(), subject)
+    if series.implementation.is_pyarrow():
+        return _from_pandas(series.to_native().to_pandas(), subject)
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _from_labels(_polars_labels(series))
+    return _from_numpy(series.to_numpy(), subject)
+
+
+def _polars_labels(series: nw.Series[Any]) -> Labels:
+    dtype, text = series.dtype, series.cast(nw.String)
+    ordered = isinstance(dtype, nw.Enum)
+    if isinstance(dtype, nw.Enum):
+        levels = list(dtype.categories)
+    else:
+        levels = text.drop_nulls().unique().sort().to_list()
+    if not levels:
+        return Labels(np.full(len(series), -1), [])
+    codes = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
+    labels = Labels(codes.fill_null(-1).to_numpy(), levels)
+    return replace(labels, declared=dtype != nw.String, ordered=ordered)
+
+
+def _with_nulls(filled: Array, nulls: Bools, subject: str) -> Raw:
+    return Raw(_from_numpy(filled, subject).values, nulls)

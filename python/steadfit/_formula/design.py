@@ -1,0 +1,174 @@
+"""Builds the arrays of a model from its formula and data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._errors import InputError
+from .._types import Floats, Ints
+from .columns import as_numbers
+from .encoder import Encoder
+from .evaluation import Scope
+from .expressions import Expression
+from .factors import column_of, learn_factor, subject_of
+from .frames import Frame
+from .labels import Array, Column, Labels
+from .layout import lay_out
+from .parsing import parse
+from .rows import Snapshot
+from .strata import learn_strata
+from .text import check_levels
+
+
+@dataclass(frozen=True)
+class Design:
+    """A model's arrays, on the kept rows. They may be read-only."""
+
+    columns: list[Floats]  # Without the intercept.
+    names: tuple[str, ...]
+    intercept: bool
+    y: Floats
+    time: Floats | None
+    start: Floats | None
+    outcome_names: dict[str, str]
+    strata: Ints | None
+    offset: Floats | None
+    per_row: dict[str, Array]
+    dropped: Ints
+    encoder: Encoder
+
+
+def build_design(
+    formula: str,
+    data: object,
+    *,
+    survival: bool,
+    per_row: Mapping[str, object],
+    missing: str = "drop",
+) -> Design:
+    """Evaluate a formula on the complete rows of a frame.
+
+    Args:
+        formula: The model. Its `.` stands for the columns that have no other role.
+        data: A pandas, polars or pyarrow frame, or a dict of columns.
+        survival: Whether the outcome is `Surv(...)`.
+        per_row: Weights, clusters and the like: each None, a column name or an array.
+        missing: `"drop"` or `"raise"`.
+
+    Raises:
+        InputError: If the formula or the data cannot be used.
+    """
+    if not isinstance(formula, str):
+        raise InputError(
+            f'formula must be text such as "y ~ x", not {type(formula).__name__}. It comes before '
+            "the data; for arrays, use steadfit.arrays."
+        )
+    if missing not in ("drop", "raise"):
+        raise InputError(f'missing must be "drop" or "raise", not {missing!r}.')
+    frame = Frame(data)
+    named = {key: value for key, value in per_row.items() if isinstance(value, str)}
+    parsed = parse(formula, frame.names, survival, frozenset(named.values()))
+    variables = parsed.variables()
+    raw = {name: frame.column(name) for name in variables}
+    sources = {}
+    for key, value in per_row.items():
+        if isinstance(value, str):
+            sources[key] = value
+            raw[value] = frame.column(value, key)
+        elif value is not None:
+            sources[key] = f"{key}="
+            raw[f"{key}="] = frame.aligned(value, key)
+    snapshot = Snapshot(raw, frame.rows)
+    dropped = _rows_to_drop(snapshot, missing)
+    kept = snapshot.take_complete()
+    columns = {name: kept[name] for name in variables}
+
+    scope = Scope(columns, frame.rows - len(dropped), fitting=True)
+    outcome = _outcome(parsed.outcome, scope)
+    expressions = dict.fromkeys(factor for term in parsed.terms for factor in term.factors)
+    learned = {expression: learn_factor(expression, scope) for expression in expressions}
+    factors = {expression: factor for expression, (factor, _) in learned.items()}
+    layout = lay_out(parsed.terms, factors, parsed.intercept)
+    strata, codes = learn_strata(parsed.strata, scope) if parsed.strata else (None, None)
+    encoder = Encoder(
+        formula,
+        parsed,
+        factors,
+        layout,
+        tuple((expression, {}) for expression in parsed.offsets),
+        strata,
+        columns,
+        scope.rows,
+    )
+    return Design(
+        per_row={key: _per_row(key, named.get(key), kept[name]) for key, name in sources.items()},
+        offset=encoder.offset(scope),
+        columns=encoder.design_columns({e: values for e, (_, values) in learned.items()}),
+        names=encoder.names,
+        intercept=parsed.intercept and not survival,
+        y=outcome["y"],
+        time=outcome.get("time"),
+        start=outcome.get("start"),
+        outcome_names={role: expression.label for role, expression in parsed.outcome.items()},
+        strata=codes,
+        dropped=dropped,
+        encoder=encoder,
+    )
+
+
+def _rows_to_drop(snapshot: Snapshot, missing: str) -> Ints:
+    incomplete = snapshot.incomplete
+    if not len(incomplete):
+        raise InputError("The data has no rows. Check how it was read or filtered.")
+    if incomplete.all():
+        raise InputError(
+            f"No row is complete: {snapshot.describe_missing()}. Leave the emptiest columns out "
+            "of the model, or fill them in."
+        )
+    if missing == "raise" and incomplete.any():
+        raise InputError(
+            f'{snapshot.describe_missing()}. Fill them in, or pass missing="drop" to leave '
+            "those rows out."
+        )
+    return np.flatnonzero(incomplete).astype(np.int64, copy=False)
+
+
+def _outcome(expressions: Mapping[str, Expression], scope: Scope) -> dict[str, Floats]:
+    columns = {role: column_of(scope.evaluate(e, {}), e, scope) for role, e in expressions.items()}
+    durations = {role: _is_duration(column) for role, column in columns.items() if role != "y"}
+    outcome = {}
+    for role, column in columns.items():
+        expression, remedy = expressions[role], "Convert it to numbers."
+        if isinstance(column, Labels):
+            if role == "y":
+                name = expression.label
+                name = name if expression.code or name.isidentifier() else f"`{name}`"
+                level = column.used().sorted().levels[-1]
+                value = f'"{level}"' if isinstance(level, str) else level
+                remedy = f"Say which value is the event, as in {name} == {value}."
+        elif durations.get(role):
+            column = column / np.timedelta64(1, "D")
+        outcome[role] = as_numbers(column, subject_of(expression), remedy)
+    if len(set(durations.values())) > 1:
+        raise InputError(
+            f"Of {expressions['start'].label} and {expressions['time'].label}, one is a duration "
+            "and one a plain number. Convert both to the same unit."
+        )
+    return outcome
+
+
+def _is_duration(column: Column) -> bool:
+    return not isinstance(column, Labels) and column.dtype.kind == "m"
+
+
+def _per_row(key: str, name: str | None, column: Column) -> Array:
+    subject = key if name is None else f"Column {name!r} ({key})"
+    if key not in ("cluster", "cluster2", "hac_time"):
+        return as_numbers(column, subject)
+    if not isinstance(column, Labels):
+        return column
+    if key == "hac_time":  # Text would sort as the alphabet does, not as time does.
+        return as_numbers(column, subject, "Convert it to numbers or dates.")
+    check_levels(column.used(), subject)
+    return column.objects()

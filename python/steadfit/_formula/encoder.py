@@ -1,0 +1,217 @@
+"""What a formula learned from the fitted rows, kept to encode new ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError
+from .._types import Floats, Ints
+from .columns import as_numbers, read
+from .evaluation import Memory, Scope
+from .expressions import Expression
+from .factors import Factor, Values, column_of, subject_of
+from .frames import Frame
+from .labels import Column, Labels, as_labels, level_name
+from .layout import Block
+from .parsing import Parsed
+from .rows import Snapshot
+from .strata import Strata
+from .wording import listing
+
+
+@dataclass(frozen=True)
+class Term:
+    columns: tuple[int, ...]
+    factors: frozenset[str]
+    variables: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A treatment-coded factor."""
+
+    levels: tuple[Any, ...]  # The values, as the data holds them.
+    labels: tuple[str, ...]  # The same, as they are printed.
+    reference: Any  # One of `levels`.
+    columns: tuple[int | None, ...]
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Encoded:
+    X: Floats
+    offset: Floats | None
+    strata: Ints | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Encoder:
+    """A formula's encoding, with a private copy of the rows that it was learned from."""
+
+    formula: str
+    _parsed: Parsed
+    _factors: dict[Expression, Factor]
+    _layout: dict[str, tuple[Block, ...]]
+    _offsets: tuple[tuple[Expression, Memory], ...]
+    _strata: Strata | None
+    _columns: dict[str, Column]
+    _rows: int
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for block in self._blocks() for name in block.names())
+
+    @cached_property
+    def terms(self) -> dict[str, Term]:
+        terms, start = {}, 0
+        for term in self._parsed.terms:
+            stop = start + sum(block.width for block in self._layout[term.label])
+            terms[term.label] = Term(
+                tuple(range(start, stop)),
+                frozenset(factor.label for factor in term.factors),
+                frozenset(name for factor in term.factors for name in factor.variables),
+            )
+            start = stop
+        return terms
+
+    @cached_property
+    def strata_labels(self) -> tuple[str, ...]:
+        if self._strata is None:
+            return ()
+        return tuple(map(self._strata.label, self._strata.combinations.tolist()))
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """A fresh frame of the kept rows of the formula's columns."""
+        return pd.DataFrame(
+            {name: c.series() if isinstance(c, Labels) else c for name, c in self._columns.items()},
+            index=pd.RangeIndex(self._rows),
+            copy=True,
+        )
+
+    def levels(self, term: str) -> Levels | None:
+        """The levels of a term that is one factor coded against a reference, or else None."""
+        self._check_terms([term])
+        blocks = self._layout[term]
+        if len(self.terms[term].factors) > 1 or not blocks:
+            return None
+        ((expression, coding),) = blocks[0].parts
+        factor = self._factors[expression]
+        if factor.levels is None or len(coding.picks) != len(factor.levels) - 1:
+            return None
+        column = dict(zip(coding.picks, self.terms[term].columns, strict=True))
+        columns = tuple(column.get(i) for i in range(len(factor.levels)))
+        return Levels(
+            tuple(factor.levels),
+            tuple(map(level_name, factor.levels)),
+            factor.levels[columns.index(None)],
+            columns,
+            np.asarray(factor.values(Scope(self._columns, self._rows, fitting=False))),
+        )
+
+    def encode(self, data: object, *, need_strata: bool = True) -> Encoded:
+        """Encode new rows as the fitted ones were. They need no outcome."""
+        frame = Frame(data)
+        expressions = self._parsed.predictors(strata=need_strata)
+        names = dict.fromkeys(name for expression in expressions for name in expression.variables)
+        snapshot = Snapshot({name: frame.column(name) for name in names}, frame.rows)
+        if snapshot.incomplete.any():
+            raise InputError(
+                f"The new rows are incomplete: {snapshot.describe_missing()}. Fill them in or "
+                "leave those rows out."
+            )
+        X = np.empty((frame.rows, len(self.names)), order="F")
+        strata = self._strata if need_strata else None
+        if not frame.rows:
+            offset = np.empty(0) if self._offsets else None
+            return Encoded(X, offset, np.empty(0, dtype=np.int64) if strata else None)
+        self._check_row_wise(need_strata)
+        columns = {name: self._like_fitted(name, c) for name, c in snapshot.take_complete().items()}
+        scope = Scope(columns, frame.rows, fitting=False)
+        values = {expression: factor.values(scope) for expression, factor in self._factors.items()}
+        for j, column in enumerate(self.design_columns(values)):
+            X[:, j] = column
+        return Encoded(X, self.offset(scope), strata.codes(scope) if strata else None)
+
+    def subset(self, terms: Sequence[str]) -> "Encoder":
+        """The same coding of only these terms, in the model's order. Strata and offsets stay."""
+        self._check_terms(terms)
+        kept = tuple(term for term in self._parsed.terms if term.label in terms)
+        parsed = replace(self._parsed, terms=kept)
+        sources = [*(term.source for term in kept), *parsed.special_sources]
+        right = " + ".join((sources or ["1"]) if parsed.intercept else ["0", *sources])
+        return replace(
+            self,
+            formula=f"{parsed.outcome_source} ~ {right}",
+            _parsed=parsed,
+            _factors={factor: self._factors[factor] for term in kept for factor in term.factors},
+            _layout={term.label: self._layout[term.label] for term in kept},
+            _columns={name: self._columns[name] for name in parsed.variables()},
+        )
+
+    def design_columns(self, values: Mapping[Expression, Values]) -> list[Floats]:
+        return [column for block in self._blocks() for column in block.columns(values)]
+
+    def offset(self, scope: Scope) -> Floats | None:
+        parts = [
+            as_numbers(column_of(scope.evaluate(e, memory), e, scope), subject_of(e))
+            for e, memory in self._offsets
+        ]
+        return sum(parts[1:], parts[0]) if parts else None
+
+    def _blocks(self) -> list[Block]:
+        return [block for blocks in self._layout.values() for block in blocks]
+
+    def _check_terms(self, terms: Sequence[str]) -> None:
+        if unknown := [term for term in terms if term not in self._layout]:
+            raise InputError(
+                f"The model has no term {listing(unknown)}. Its terms are "
+                f"{listing(list(self._layout), 20)}."
+            )
+
+    def _like_fitted(self, name: str, column: Column) -> Column:
+        """A new column in the fitted one's form, whatever its own dtype."""
+        fitted, subject = self._columns[name], f"Column {name!r}"
+        if isinstance(fitted, Labels):
+            codes = as_labels(column).codes_among(fitted.levels, subject, "the fitted levels")
+            return replace(fitted, codes=codes)
+        if isinstance(column, Labels) and column.declared:
+            column = read(column.objects(), subject).values
+        if fitted.dtype.kind not in "mM":
+            as_numbers(column, subject, "The fit had numbers there, so convert it.")
+        elif isinstance(column, Labels) or column.dtype.kind != fitted.dtype.kind:
+            raise InputError(f"{subject} had type {fitted.dtype} in the fit. Convert it to that.")
+        return column
+
+    def _check_row_wise(self, need_strata: bool) -> None:
+        """Refuse the likes of x.rank(), by trying them on a few fitted rows alone."""
+        learned = [(e, factor.memory) for e, factor in self._factors.items()] + [*self._offsets]
+        if self._strata and need_strata:
+            learned += [(v.expression, v.memory) for v in self._strata.variables]
+        whole = Scope(self._columns, self._rows, fitting=False)
+        rows = np.arange(self._rows - 1, 0, -max(1, self._rows // 7))
+        for expression, memory in learned:
+            if expression.uses_methods and len(rows):
+                few = {name: self._columns[name][rows] for name in expression.variables}
+                alone = _plain(Scope(few, len(rows), fitting=False), expression, memory)
+                together = _plain(whole, expression, memory)[rows]
+                same = np.allclose if alone.dtype.kind == "f" else np.array_equal
+                if not same(alone, together):
+                    raise InputError(
+                        f"Each value of {expression.label} depends on the other rows, so it "
+                        "cannot be computed for new ones. Make it a column, and fit again."
+                    )
+
+
+def _plain(scope: Scope, expression: Expression, memory: Memory) -> Any:
+    value = scope.evaluate(expression, memory)
+    if isinstance(value, dict):
+        return np.column_stack(list(value.values()))
+    if getattr(value, "ndim", 1) == 2:
+        return np.asarray(value)
+    column = column_of(value, expression, scope)
+    return column.objects() if isinstance(column, Labels) else column

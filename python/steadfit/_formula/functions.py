@@ -1,0 +1,55 @@
+"""What a formula may call."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from formulaic.transforms import TRANSFORMS
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """The arguments of `C()`. formulaic's own would build a dummy matrix before any check."""
+
+    data: Any
+    contrasts: Any = None
+    levels: Iterable[Any] | None = None
+    spans_intercept: bool = True
+
+
+def _exp10(x: Any) -> Any:
+    return np.power(10.0, x)
+
+
+FUNCTIONS: dict[str, Any] = {
+    # lag() would reach across dropped rows, and hashed() merges levels.
+    **{name: value for name, value in TRANSFORMS.items() if name not in ("lag", "hashed", "Q")},
+    **{f.__name__: f for f in (abs, bool, float, int, len, list, max, min, range, round, str)},
+    "C": Categorical,
+    "exp10": _exp10,  # formulaic's is x ** 10.
+    "sqrt": np.sqrt,
+}
+MODULES = ("np", "contr")
+# Names that make sense as arguments; any other bare name must be a column.
+CONSTANTS = ("Treatment", "Poly", "Sum", "Helmert", "Diff", "bool", "float", "int", "str")
+
+_OWN_TERM = "must be a term of its own, added with +."
+_SPLINE = "Write cr(x, df=4) for a natural cubic spline, or bs(x, df=4)."
+ADVICE = {
+    "factor": "Write C(x).",
+    "as.factor": "Write C(x).",
+    "relevel": 'Write C(x, Treatment("reference")).',
+    "c": "Write a list, as in [1, 2].",
+    "ns": _SPLINE,
+    "rcs": _SPLINE,
+    "pspline": _SPLINE,
+    "ifelse": "Write np.where(condition, a, b).",
+    "cluster": "Pass the column as the argument cluster=.",
+    "cbind": "Put the successes on the left, and pass the totals as trials=.",
+    "lag": "Add the lagged values to the data as a column.",
+    "Q": 'It takes one column name in quotes, as in Q("a b").',
+    "Surv": "It must be the whole left-hand side, and only of a Cox model.",
+    "strata": f"It {_OWN_TERM}",
+    "offset": f"It {_OWN_TERM}",
+}
