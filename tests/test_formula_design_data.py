@@ -265,7 +265,7 @@ def test_unusual_columns():
     assert_array_equal(design("y ~ C(k)", big_endian).columns, [[0, 1]])
     for column, message in [
         (pl.Series([None, None], dtype=pl.String), "'x' lacks 2 values"),
-        (pl.Series([1, 2], dtype=pl.Int128), "'x' cannot be read"),
+        (pl.Series([1, 2**100], dtype=pl.Int128), "'x' cannot be read"),
         (pl.Series([[1], [2]]), "'x' has lists"),
         (np.array([1j, 2j]), "'x' has type complex"),
     ]:

@@ -139,6 +139,8 @@ def _from_narwhals(series: nw.Series[Any], subject: str) -> Raw:
     dtype = series.dtype
     if dtype == nw.Decimal:
         series = series.cast(nw.Float64)
+    elif dtype in (nw.Int128, nw.UInt128):  # NumPy has neither.
+        series = series.cast(nw.Int64)
     if dtype.is_numeric() or dtype == nw.Boolean:
         if not series.null_count():
             return _from_numpy(series.to_numpy(), subject)
