@@ -1,0 +1,144 @@
+#include "base/design.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/linalg.hpp"
+#include "base/memory.hpp"
+
+namespace steadfit {
+namespace {
+
+// Any value in the bulk of a column serves as its centre. The median of a few rows needs no pass
+// over the data, ignores outliers, and keeps whole numbers whole.
+double typical_value(ColumnView column, Index rows) {
+  std::array<double, 15> sample;
+  const Index count = std::min<Index>(rows, sample.size());
+  for (Index k = 0; k < count; ++k) {
+    sample[k] = column[(2 * k + 1) * rows / (2 * count)];
+    if (!std::isfinite(sample[k])) return 0;
+  }
+  std::nth_element(sample.begin(), sample.begin() + count / 2, sample.begin() + count);
+  return sample[count / 2];
+}
+
+struct Extent {
+  Vector largest;
+  Vector poison;  // Σ 0 · x, which is NaN if any x is not finite
+  void operator+=(const Extent& other) {
+    largest = largest.cwiseMax(other.largest);
+    poison += other.poison;
+  }
+};
+
+}  // namespace
+
+Design::Design(Index rows, Vector centre, Constant constant)
+    : values_(allocate<RowMatrix>(rows, padded_width(centre.size()))),
+      centre_(std::move(centre)),
+      constant_(constant),
+      chunks_(chunks_of(rows, width())) {}
+
+void Design::fill(const Source& source, const Vector& shift, const Indices& position) {
+  const Vector padded_shift = padded(shift);
+  const Index size = width();
+  const Extent extent = parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), [&](Index c) {
+    Extent seen{Vector::Zero(size), Vector::Zero(size)};
+    RowMatrix scratch = RowMatrix::Zero(kTileRows, size);
+    for_each_tile(chunks_[c], [&](Span tile) {
+      source(tile, scratch);
+      for (Index j = 0; j < size; j += kLanes) {
+        const Pack centre = pack_at(&padded_shift[j]);
+        Pack largest = pack_at(&seen.largest[j]), poison = pack_at(&seen.poison[j]);
+        for (Index i = 0; i < tile.count; ++i) {
+          const Pack value = pack_at(&scratch(i, j)) - centre;
+          const Index row = position.size() ? position[tile.first + i] : tile.first + i;
+          pack_at(&values_(row, j)) = value;
+          largest = largest.max(value.abs());
+          poison += 0.0 * value;
+        }
+        pack_at(&seen.largest[j]) = largest;
+        pack_at(&seen.poison[j]) = poison;
+      }
+    });
+    return seen;
+  });
+  extent_ = (extent.largest + extent.poison).head(cols());
+}
+
+DesignPtr Design::read(const std::vector<ColumnView>& columns, Index rows, Constant constant,
+                       const Indices& position) {
+  static constexpr double kOne = 1;
+  std::vector<ColumnView> all = columns;
+  if (constant == Constant::kIntercept) all.insert(all.begin(), {&kOne, 0});
+  const Index count = all.size();
+  Vector centre = Vector::Zero(count);
+  if (constant != Constant::kNone) {
+    for (Index j = count - columns.size(); j < count; ++j) centre[j] = typical_value(all[j], rows);
+  }
+  std::shared_ptr<Design> design(new Design(rows, centre, constant));
+  const auto source = [&](Span span, RowMatrix& tile) {
+    for (Index j = 0; j < count; ++j) {
+      const ColumnView column = all[j];
+      for (Index i = 0; i < span.count; ++i) tile(i, j) = column[span.first + i];
+    }
+  };
+  design->fill(source, centre, position);
+  return design;
+}
+
+DesignPtr Design::with_rows(const Indices& rows) const {
+  std::shared_ptr<Design> design(new Design(rows.size(), centre_, constant_));
+  const auto source = [&](Span span, RowMatrix& tile) {
+    for (Index i = 0; i < span.count; ++i) tile.row(i) = values_.row(rows[span.first + i]);
+  };
+  design->fill(source, Vector::Zero(cols()), {});
+  design->factor_ = factor_;
+  if (centred_) design->centred_ = centred_->with_rows(rows);
+  return design;
+}
+
+DesignPtr Design::with_columns(const Indices& columns) const {
+  std::shared_ptr<Design> design(new Design(rows(), centre_(columns), constant_));
+  const RowMatrix& from = centred().values_;
+  const auto source = [&](Span span, RowMatrix& tile) {
+    for (Index i = 0; i < span.count; ++i) {
+      for (Index j = 0; j < columns.size(); ++j) tile(i, j) = from(span.first + i, columns[j]);
+    }
+  };
+  design->fill(source, Vector::Zero(columns.size()), {});
+  return design;
+}
+
+DesignPtr Design::whitened(const Matrix& factor) const {
+  std::shared_ptr<Design> design(new Design(rows(), centre_, constant_));
+  design->centred_ = centred().shared_from_this();
+  design->factor_ = centred_ ? Matrix(factor * factor_) : factor;
+  const auto source = [&](Span span, RowMatrix& tile) {
+    tile.topRows(span.count) = centred().tile(span);
+    divide_by_upper(tile.topLeftCorner(span.count, cols()), design->factor_);
+  };
+  design->fill(source, Vector::Zero(cols()), {});
+  return design;
+}
+
+Matrix Design::whitening() const {
+  return centred_ ? upper_inverse(factor_) : Matrix::Identity(cols(), cols());
+}
+
+Matrix Design::transform() const {
+  Matrix transform = whitening();
+  if (has_intercept()) transform.row(0) -= (centre_.transpose() * transform).eval();
+  return transform;
+}
+
+Matrix Design::inverse_transform() const {
+  Matrix inverse = centred_ ? factor_ : Matrix::Identity(cols(), cols());
+  if (has_intercept()) inverse.row(0) += inverse(0, 0) * centre_.transpose();
+  return inverse;
+}
+
+double Design::log_det_transform() const { return -factor_.diagonal().array().log().sum(); }
+
+}  // namespace steadfit

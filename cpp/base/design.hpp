@@ -1,0 +1,77 @@
+// The design matrix, in the coordinates that the solver works in.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/chunks.hpp"
+
+namespace steadfit {
+
+// A column of the caller's data, in any memory layout.
+struct ColumnView {
+  const double* data;
+  Index stride;
+  double operator[](Index row) const { return data[row * stride]; }
+};
+
+// How a model treats a constant column, which decides whether columns may be centred.
+enum class Constant {
+  kIntercept,  // a column of ones comes first
+  kAbsorbed,   // it has no effect, as in Cox's model
+  kNone,
+};
+
+class Design;
+using DesignPtr = std::shared_ptr<const Design>;
+
+// An immutable copy Z = (X − centre) · factor⁻¹ of the user's X. The factor is the identity unless
+// the columns are nearly collinear. Coefficients θ on Z are b = transform() · θ on X.
+class Design : public std::enable_shared_from_this<Design> {
+ public:
+  // Row i of the columns becomes row position[i], or row i if there are no positions.
+  static DesignPtr read(const std::vector<ColumnView>& columns, Index rows, Constant constant,
+                        const Indices& position = {});
+
+  DesignPtr with_rows(const Indices& rows) const;
+  // Only these of the user's columns. If there is an intercept, it must stay first.
+  DesignPtr with_columns(const Indices& columns) const;
+  // Z · factor⁻¹, for an upper triangular factor.
+  DesignPtr whitened(const Matrix& factor) const;
+
+  Index rows() const { return values_.rows(); }
+  Index cols() const { return centre_.size(); }
+  Index width() const { return values_.cols(); }
+  bool has_intercept() const { return constant_ == Constant::kIntercept; }
+  const std::vector<Span>& chunks() const { return chunks_; }
+  Tile tile(Span span) const { return tile_at(values_, span); }
+  auto matrix() const { return values_.leftCols(cols()); }
+
+  // The largest magnitude in each column of Z. It is NaN if the column is not finite.
+  const Vector& extent() const { return extent_; }
+  const Vector& centre() const { return centre_; }
+  // The design before any whitening: X − centre.
+  const Design& centred() const { return centred_ ? *centred_ : *this; }
+
+  Matrix transform() const;          // upper triangular
+  Matrix inverse_transform() const;  // θ = inverse_transform() · b
+  Matrix whitening() const;          // factor⁻¹
+  double log_det_transform() const;
+
+ private:
+  // Writes the given rows, uncentred, to the top of a scratch tile.
+  using Source = std::function<void(Span rows, RowMatrix& tile)>;
+
+  Design(Index rows, Vector centre, Constant constant);
+  void fill(const Source& source, const Vector& shift, const Indices& position);
+
+  RowMatrix values_;
+  Vector centre_;
+  Constant constant_;
+  std::vector<Span> chunks_;
+  Vector extent_;
+  DesignPtr centred_;  // this and the factor are empty until the design is whitened
+  Matrix factor_;
+};
+
+}  // namespace steadfit

@@ -1,0 +1,132 @@
+#include "base/tiles.hpp"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+namespace steadfit {
+namespace {
+
+// Calls body(0) … body(Count − 1) without a loop, so that arrays of packs stay in registers.
+template <class Body, int... I>
+EIGEN_ALWAYS_INLINE void unroll(const Body& body, std::integer_sequence<int, I...>) {
+  (body(I), ...);
+}
+template <int Count, class Body>
+EIGEN_ALWAYS_INLINE void unroll(const Body& body) {
+  unroll(body, std::make_integer_sequence<int, Count>{});
+}
+
+// Covers [0, count) with blocks of at most Largest, calling body(first, size as a constant).
+template <int Largest, class Body>
+void in_blocks(Index count, const Body& body, Index first = 0) {
+  for (; first + Largest <= count; first += Largest) {
+    body(first, std::integral_constant<int, Largest>{});
+  }
+  if constexpr (Largest > 1) in_blocks<Largest - 1>(count, body, first);
+}
+
+// out[r] = Σ_j term(row r, j), over the packs j of each row.
+template <class Term>
+TileArray sum_along_rows(const Tile& x, const Term& term) {
+  TileArray out(x.rows());
+  const Index width = x.cols();
+  in_blocks<4>(x.rows(), [&](Index first, auto size) {
+    constexpr int kRows = decltype(size)::value;
+    const double* rows = x.data() + first * width;
+    Pack sum[kRows];
+    unroll<kRows>([&](int r) { sum[r].setZero(); });
+    for (Index j = 0; j < width; j += kLanes) {
+      unroll<kRows>([&](int r) { sum[r] += term(pack_at(rows + r * width + j), j); });
+    }
+    unroll<kRows>([&](int r) { out[first + r] = sum[r].sum(); });
+  });
+  return out;
+}
+
+// out[f, packs] += Σ_rows factors[row, f] · x[row, packs], for Factors × Packs sums at once.
+template <int Factors, int Packs>
+EIGEN_DONT_INLINE void add_products(const double* factors, const double* x, Index rows, Index width,
+                                    double* out) {
+  Pack sum[Factors * Packs];
+  unroll<Factors * Packs>([&](int k) { sum[k].setZero(); });
+  for (Index i = 0; i < rows; ++i, x += width, factors += Factors) {
+    unroll<Factors * Packs>(
+        [&](int k) { sum[k] += factors[k / Packs] * pack_at(x + k % Packs * kLanes); });
+  }
+  unroll<Factors * Packs>(
+      [&](int k) { pack_at(out + k / Packs * width + k % Packs * kLanes) += sum[k]; });
+}
+
+template <int Rows>
+EIGEN_DONT_INLINE void whiten_rows(const double* x, const double* root, Index width, double* out) {
+  for (Index j = 0; j < width; j += kLanes) {
+    Pack sum[Rows];
+    unroll<Rows>([&](int r) { sum[r].setZero(); });
+    for (Index k = 0; k < j + kLanes; ++k) {
+      const Pack column = pack_at(root + k * width + j);
+      unroll<Rows>([&](int r) { sum[r] += x[r * width + k] * column; });
+    }
+    unroll<Rows>([&](int r) { pack_at(out + r * width + j) = sum[r]; });
+  }
+}
+
+}  // namespace
+
+Vector padded(const Vector& vector) {
+  Vector result = Vector::Zero(padded_width(vector.size()));
+  result.head(vector.size()) = vector;
+  return result;
+}
+
+RowMatrix padded(const Matrix& square) {
+  const Index width = padded_width(square.cols());
+  RowMatrix result = RowMatrix::Zero(width, width);
+  result.topLeftCorner(square.rows(), square.cols()) = square;
+  return result;
+}
+
+TileArray multiply(const Tile& x, const Vector& coefficients) {
+  const double* b = coefficients.data();
+  return sum_along_rows(x, [b](const Pack& values, Index j) -> Pack { return values * pack_at(b + j); });
+}
+
+TileArray squared_norms(const Tile& x) {
+  return sum_along_rows(x, [](const Pack& values, Index) -> Pack { return values.square(); });
+}
+
+void add_rows(const Tile& x, const TileArray& weight, Vector& sum) {
+  in_blocks<8>(x.cols() / kLanes, [&](Index pack, auto size) {
+    add_products<1, decltype(size)::value>(weight.data(), x.data() + pack * kLanes, x.rows(),
+                                           x.cols(), sum.data() + pack * kLanes);
+  });
+}
+
+void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram) {
+  const Index rows = x.rows(), width = x.cols();
+  double weighted[kTileRows * kLanes];
+  for (Index j = 0; j < width; j += kLanes) {
+    for (Index i = 0; i < rows; ++i) {
+      pack_at(weighted + i * kLanes) = weight[i] * pack_at(x.data() + i * width + j);
+    }
+    in_blocks<3>(j / kLanes + 1, [&](Index pack, auto size) {
+      add_products<kLanes, decltype(size)::value>(weighted, x.data() + pack * kLanes, rows, width,
+                                                  &gram(j, pack * kLanes));
+    });
+  }
+}
+
+Matrix symmetric_corner(const RowMatrix& gram, Index columns) {
+  return gram.topLeftCorner(columns, columns).selfadjointView<Eigen::Lower>();
+}
+
+Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch) {
+  const Index width = x.cols();
+  in_blocks<8>(x.rows(), [&](Index first, auto size) {
+    whiten_rows<decltype(size)::value>(x.data() + first * width, root.data(), width,
+                                       scratch.data() + first * width);
+  });
+  return top_rows(scratch, x.rows());
+}
+
+}  // namespace steadfit

@@ -1,0 +1,41 @@
+#include "models/cox.hpp"
+
+#include "models/cox_likelihood.hpp"
+
+namespace steadfit {
+
+std::shared_ptr<Cox> Cox::read(const std::vector<ColumnView>& columns, const SurvivalData& data,
+                               Ties ties) {
+  auto sets = std::make_shared<RiskSets>(data, ties);
+  Indices position(sets->rows());
+  for (int i = 0; i < position.size(); ++i) position[sets->order[i]] = i;
+  DesignPtr design = Design::read(columns, sets->rows(), Constant::kAbsorbed, position);
+  return std::make_shared<Cox>(std::move(design), std::move(sets));
+}
+
+void Cox::predict(const Vector& theta, Vector& eta) const {
+  const Vector padded_theta = padded(theta);
+  const std::vector<Span> chunks = chunks_of(eta.size(), design().width());
+  parallel_for(chunks.size(), linear_pass_time(eta.size(), design().width()), [&](Index c, int) {
+    for_each_tile(chunks[c], [&](Span tile) {
+      slice(eta, tile) = multiply(design().tile(tile), padded_theta);
+      if (sets_->offset.size()) slice(eta, tile) += slice(sets_->offset, tile);
+    });
+  });
+}
+
+std::unique_ptr<Likelihood> Cox::likelihood() const {
+  return std::make_unique<CoxLikelihood>(*this);
+}
+
+ModelPtr Cox::with_design(DesignPtr design) const {
+  return std::make_shared<Cox>(std::move(design), sets_);
+}
+
+ModelPtr Cox::with_rows(const Indices& rows) const {
+  auto sets = std::make_shared<RiskSets>(sets_->data_of(rows), sets_->ties);
+  DesignPtr sorted = design().with_rows(rows(sets->order));
+  return std::make_shared<Cox>(std::move(sorted), std::move(sets));
+}
+
+}  // namespace steadfit

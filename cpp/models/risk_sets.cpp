@@ -1,0 +1,132 @@
+#include "models/risk_sets.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/task.hpp"
+
+namespace steadfit {
+namespace {
+
+struct Buckets {
+  Indices items;  // in the order of their keys, and otherwise as they came
+  Indices first;  // where each key's items begin, and where the last key's end
+};
+
+template <class Key>
+Buckets counting_sort(const Indices& items, Index keys, const Key& key) {
+  checkpoint();
+  Buckets sorted{Indices(items.size()), Indices::Zero(keys + 2)};
+  for (const int item : items) ++sorted.first[key(item) + 2];
+  std::partial_sum(sorted.first.begin(), sorted.first.end(), sorted.first.begin());
+  for (const int item : items) sorted.items[sorted.first[key(item) + 1]++] = item;
+  return sorted;
+}
+
+Indices first_integers(Index count) {
+  Indices integers(count);
+  std::iota(integers.begin(), integers.end(), 0);
+  return integers;
+}
+
+// By stratum, then latest first, and at one time the events last.
+Buckets sweep_order(const SurvivalData& data) {
+  const int latest = data.stop.maxCoeff();
+  const Index rows = data.stop.size();
+  Indices by_time = counting_sort(first_integers(rows), 2 * (Index{latest} + 1), [&](int i) {
+                      return 2 * Index{latest - data.stop[i]} + data.event[i];
+                    }).items;
+  if (!data.stratum.size()) return {std::move(by_time), Indices{{0, int(rows), int(rows)}}};
+  return counting_sort(by_time, data.stratum.maxCoeff() + 1, [&](int i) { return data.stratum[i]; });
+}
+
+}  // namespace
+
+RiskSets::RiskSets(const SurvivalData& data, Ties ties) : ties(ties), order(data.stop.size()) {
+  const Buckets strata = sweep_order(data);
+  const bool has_starts = data.start.size() > 0;
+  if (has_starts) leaves = Indices::Zero(rows());
+  int placed = 0, first_unused = int(rows());
+  std::vector<int> event_ranks;
+
+  for (int stratum = 0; stratum + 2 < strata.first.size(); ++stratum) {
+    const auto members = strata.items(Eigen::seq(strata.first[stratum], strata.first[stratum + 1] - 1));
+    const Indices stop = data.stop(members), event = data.event(members);
+    event_ranks.clear();
+    for (Index k = 0; k < members.size(); ++k) {
+      const bool new_time = event_ranks.empty() || event_ranks.back() != stop[k];
+      if (event[k] && new_time) event_ranks.push_back(stop[k]);
+    }
+
+    const int first_time = int(times.size());
+    auto next_rank = event_ranks.begin();  // the first event time that the row could reach
+    for (Index k = 0; k < members.size(); ++k) {
+      const int row = members[k];
+      while (next_rank != event_ranks.end() && *next_rank > stop[k]) ++next_rank;
+      const auto last_rank = has_starts ? std::lower_bound(next_rank, event_ranks.end(),
+                                                           data.start[row], std::greater<>())
+                                        : event_ranks.end();
+      if (next_rank == last_rank) {
+        order[--first_unused] = row;
+        continue;
+      }
+      if (has_starts) leaves[placed] = first_time + int(last_rank - event_ranks.begin());
+      if (event[k]) {
+        const bool opens_time = Index(times.size()) - first_time == next_rank - event_ranks.begin();
+        if (opens_time) times.push_back({placed, placed, stratum, 0, 0});
+        EventTime& time = times.back();
+        ++time.end;
+        time.weight += data.weight.size() ? data.weight[row] : 1;
+        const int repeats = data.frequency.size() ? int(data.frequency[row]) : 1;
+        time.risk_rows = ties == Ties::kEfron ? time.risk_rows + repeats : 1;
+      }
+      order[placed++] = row;
+    }
+  }
+  times.shrink_to_fit();
+
+  weight = optional_rows(data.weight, order);
+  frequency = optional_rows(data.frequency, order);
+  offset = optional_rows(data.offset, order);
+  if (has_starts) {
+    Buckets by_leaving =
+        counting_sort(first_integers(placed), times.size() + 1, [&](int i) { return leaves[i]; });
+    leaving = std::move(by_leaving.items);
+    first_leaving = std::move(by_leaving.first);
+  }
+}
+
+RiskSets::Intervals RiskSets::intervals() const {
+  Intervals result{Indices::Zero(rows()), Indices::Zero(rows())};
+  int stratum_end = int(times.size());
+  for (int t = stratum_end - 1; t >= 0; --t) {
+    for (int i = t ? times[t - 1].end : 0; i < times[t].end; ++i) {
+      result.enters[i] = t;
+      result.leaves[i] = leaves.size() ? leaves[i] : stratum_end;
+    }
+    if (starts_stratum(t)) stratum_end = t;
+  }
+  return result;
+}
+
+SurvivalData RiskSets::data_of(const Indices& rows) const {
+  const Index count = rows.size();
+  const int last = int(times.size());
+  SurvivalData data{Indices::Zero(count),        Indices::Zero(leaves.size() ? count : 0),
+                    Indices::Zero(count),        Indices::Zero(count),
+                    optional_rows(weight, rows), optional_rows(frequency, rows),
+                    optional_rows(offset, rows)};
+  for (Index k = 0; k < count; ++k) {
+    const int row = rows[k];
+    if (row >= rows_at_risk()) continue;  // rank 0 comes before every event
+    const auto time = std::partition_point(times.begin(), times.end(),
+                                           [row](const EventTime& t) { return t.end <= row; });
+    data.stop[k] = last - int(time - times.begin());
+    data.event[k] = row >= time->first_event;
+    data.stratum[k] = time->stratum;
+    if (leaves.size()) data.start[k] = last - leaves[row];
+  }
+  return data;
+}
+
+}  // namespace steadfit
