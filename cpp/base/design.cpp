@@ -43,27 +43,28 @@ Design::Design(Index rows, Vector centre, Constant constant)
 void Design::fill(const Source& source, const Vector& shift, const Indices& position) {
   const Vector padded_shift = padded(shift);
   const Index size = width();
-  const Extent extent = parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), [&](Index c) {
-    Extent seen{Vector::Zero(size), Vector::Zero(size)};
-    RowMatrix scratch = RowMatrix::Zero(kTileRows, size);
-    for_each_tile(chunks_[c], [&](Span tile) {
-      source(tile, scratch);
-      for (Index j = 0; j < size; j += kLanes) {
-        const Pack centre = pack_at(&padded_shift[j]);
-        Pack largest = pack_at(&seen.largest[j]), poison = pack_at(&seen.poison[j]);
-        for (Index i = 0; i < tile.count; ++i) {
-          const Pack value = pack_at(&scratch(i, j)) - centre;
-          const Index row = position.size() ? position[tile.first + i] : tile.first + i;
-          pack_at(&values_(row, j)) = value;
-          largest = largest.max(value.abs());
-          poison += 0.0 * value;
-        }
-        pack_at(&seen.largest[j]) = largest;
-        pack_at(&seen.poison[j]) = poison;
-      }
-    });
-    return seen;
-  });
+  const Extent extent =
+      parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), [&](Index c) {
+        Extent seen{Vector::Zero(size), Vector::Zero(size)};
+        RowMatrix scratch = RowMatrix::Zero(kTileRows, size);
+        for_each_tile(chunks_[c], [&](Span tile) {
+          source(tile, scratch);
+          for (Index j = 0; j < size; j += kLanes) {
+            const Pack centre = pack_at(&padded_shift[j]);
+            Pack largest = pack_at(&seen.largest[j]), poison = pack_at(&seen.poison[j]);
+            for (Index i = 0; i < tile.count; ++i) {
+              const Pack value = pack_at(&scratch(i, j)) - centre;
+              const Index row = position.size() ? position[tile.first + i] : tile.first + i;
+              pack_at(&values_(row, j)) = value;
+              largest = largest.max(value.abs());
+              poison += 0.0 * value;
+            }
+            pack_at(&seen.largest[j]) = largest;
+            pack_at(&seen.poison[j]) = poison;
+          }
+        });
+        return seen;
+      });
   extent_ = (extent.largest + extent.poison).head(cols());
 }
 

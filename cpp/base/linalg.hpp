@@ -13,7 +13,8 @@ std::optional<Matrix> cholesky(const Matrix& matrix);
 
 Matrix upper_inverse(const Matrix& upper);
 
-// rows ← rows · upper⁻¹ by substitution, which unlike a product with the inverse is backward stable.
+// rows ← rows · upper⁻¹ by substitution, which unlike a product with the inverse is backward
+// stable.
 void divide_by_upper(Eigen::Ref<RowMatrix> rows, const Matrix& upper);
 
 struct Spectrum {

@@ -88,7 +88,8 @@ RowMatrix padded(const Matrix& square) {
 
 TileArray multiply(const Tile& x, const Vector& coefficients) {
   const double* b = coefficients.data();
-  return sum_along_rows(x, [b](const Pack& values, Index j) -> Pack { return values * pack_at(b + j); });
+  return sum_along_rows(
+      x, [b](const Pack& values, Index j) -> Pack { return values * pack_at(b + j); });
 }
 
 TileArray squared_norms(const Tile& x) {

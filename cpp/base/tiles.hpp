@@ -15,7 +15,9 @@ using Tile = Eigen::Map<const RowMatrix>;
 // One value for each row of a tile. It lives on the stack.
 using TileArray = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, kTileRows, 1>;
 
-inline Eigen::Map<const Pack> pack_at(const double* values) { return Eigen::Map<const Pack>(values); }
+inline Eigen::Map<const Pack> pack_at(const double* values) {
+  return Eigen::Map<const Pack>(values);
+}
 inline Eigen::Map<Pack> pack_at(double* values) { return Eigen::Map<Pack>(values); }
 
 inline Tile top_rows(const RowMatrix& matrix, Index count) {

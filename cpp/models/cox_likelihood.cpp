@@ -17,9 +17,10 @@ Expansion CoxLikelihood::expand(const Vector& theta, Derivatives derivatives) {
   Expansion expansion;
   expansion.loglik = weigh_steps();
   cut_chunks();
-  expansion.score = parallel_sum(chunks_.size(), linear_pass_time(sweep_.steps(), width_),
-                                 [&](Index c) { return sum_score(chunks_[c], wants_information); })
-                        .head(theta.size());
+  expansion.score =
+      parallel_sum(chunks_.size(), linear_pass_time(sweep_.steps(), width_), [&](Index c) {
+        return sum_score(chunks_[c], wants_information);
+      }).head(theta.size());
   if (!wants_information) return expansion;
 
   Vector mean = Vector::Zero(width_);
@@ -215,7 +216,8 @@ Skew CoxLikelihood::sum_skew(const Chunk& chunk, const RowMatrix& root) const {
     TileArray overlap(tile.count);  // eᵀA F
     for (Index i = tile.count - 1; i >= 0; --i) {
       const Index step = tile.first + i;
-      if (tie >= 0 && step + 1 == ties[tie].after) feedback -= ties[tie].m2 * moves.row(tie).transpose();
+      if (tie >= 0 && step + 1 == ties[tie].after)
+        feedback -= ties[tie].m2 * moves.row(tie).transpose();
       double *const trace = sums.trace.data(), *const carried = feedback.data();
       const double* const row = z.data() + i * width_;
       const double step_keep = keep[i], step_weight = weight[i], step_pull = pull[i];
@@ -243,7 +245,8 @@ Tile CoxLikelihood::rows_of(Span tile, RowMatrix& scratch) const {
   const Design& design = model_.design();
   if (sweep_.in_row_order()) return design.tile(tile);
   scratch.resize(kTileRows, width_);
-  for (Index i = 0; i < tile.count; ++i) scratch.row(i) = design.tile({sweep_.row(tile.first + i), 1});
+  for (Index i = 0; i < tile.count; ++i)
+    scratch.row(i) = design.tile({sweep_.row(tile.first + i), 1});
   return top_rows(scratch, tile.count);
 }
 

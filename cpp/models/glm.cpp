@@ -44,7 +44,8 @@ class GlmLikelihood final : public Likelihood {
     const double time = (needs_gram ? gram_pass_time : linear_pass_time)(design_.rows(), width);
     const Sums sums = parallel_sum(design_.chunks().size(), time, sum_chunk);
     if (needs_gram) information_ = symmetric_corner(sums.gram, theta.size());
-    return {sums.loglik, sums.score.head(theta.size()), wants_information ? information_ : Matrix()};
+    return {sums.loglik, sums.score.head(theta.size()),
+            wants_information ? information_ : Matrix()};
   }
 
   // tr(A ∂I/∂θ) = Xᵀ(q ∘ dW/dη),  q = xᵀA x

@@ -37,7 +37,8 @@ Buckets sweep_order(const SurvivalData& data) {
                       return 2 * Index{latest - data.stop[i]} + data.event[i];
                     }).items;
   if (!data.stratum.size()) return {std::move(by_time), Indices{{0, int(rows), int(rows)}}};
-  return counting_sort(by_time, data.stratum.maxCoeff() + 1, [&](int i) { return data.stratum[i]; });
+  return counting_sort(by_time, data.stratum.maxCoeff() + 1,
+                       [&](int i) { return data.stratum[i]; });
 }
 
 }  // namespace
@@ -50,7 +51,8 @@ RiskSets::RiskSets(const SurvivalData& data, Ties ties) : ties(ties), order(data
   std::vector<int> event_ranks;
 
   for (int stratum = 0; stratum + 2 < strata.first.size(); ++stratum) {
-    const auto members = strata.items(Eigen::seq(strata.first[stratum], strata.first[stratum + 1] - 1));
+    const auto members =
+        strata.items(Eigen::seq(strata.first[stratum], strata.first[stratum + 1] - 1));
     const Indices stop = data.stop(members), event = data.event(members);
     event_ranks.clear();
     for (Index k = 0; k < members.size(); ++k) {

@@ -9,9 +9,9 @@ enum class Ties { kBreslow, kEfron };
 
 // One entry for each of the user's rows. Optional vectors may be empty.
 struct SurvivalData {
-  Indices stop;   // times as ranks from 0, so that ties are already decided
-  Indices start;  // optional: the row is at risk in (start, stop]
-  Indices event;  // 0 or 1
+  Indices stop;      // times as ranks from 0, so that ties are already decided
+  Indices start;     // optional: the row is at risk in (start, stop]
+  Indices event;     // 0 or 1
   Indices stratum;   // optional, from 0
   Vector weight;     // optional: weights × frequencies, all positive
   Vector frequency;  // optional

@@ -38,7 +38,8 @@ class RiskSweep::Total {
       peak_ *= rescale;
       shift_ = eta;
     }
-    const double risk = sign * sets_.weight_of(row) * (shift_ == 0 ? exp_eta_[row] : std::exp(eta - shift_));
+    const double risk =
+        sign * sets_.weight_of(row) * (shift_ == 0 ? exp_eta_[row] : std::exp(eta - shift_));
     const double previous = sum_;
     sum_ += risk;
     peak_ = std::max(peak_, sum_);

@@ -7,3 +7,5 @@ MAX_ROWS = 500_000_000
 MAX_MAGNITUDE = 1e50
 # Efron's method visits every tied event, so frequencies cost time that rows do not show.
 MAX_EFRON_REPEATS = 10_000_000
+# Counts above this are no longer whole numbers in double precision.
+MAX_COUNT = 1e15

@@ -9,9 +9,9 @@ import pandas as pd
 
 from .._errors import InputError
 from .._types import Bools, Floats
+from .._wording import listing
 from .labels import Array, Column, Labels
 from .text import refuse_disguised, without_markers
-from .wording import listing
 
 _OBJECT_DTYPES = {
     "boolean": np.bool_,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._errors import InputError
+from .._inputs.rows import SIZES
 from .._types import Floats, Ints
 from .columns import as_numbers
 from .encoder import Encoder
@@ -80,7 +81,11 @@ def build_design(
             sources[key] = f"{key}="
             raw[f"{key}="] = frame.aligned(value, key)
     snapshot = Snapshot(raw, frame.rows)
-    dropped = _rows_to_drop(snapshot, missing)
+    _check_missing(snapshot, missing)
+    for key in SIZES:
+        if key in sources:
+            snapshot.drop_zeros(sources[key])
+    dropped = np.flatnonzero(snapshot.incomplete).astype(np.int64, copy=False)
     kept = snapshot.take_complete()
     columns = {name: kept[name] for name in variables}
 
@@ -117,7 +122,7 @@ def build_design(
     )
 
 
-def _rows_to_drop(snapshot: Snapshot, missing: str) -> Ints:
+def _check_missing(snapshot: Snapshot, missing: str) -> None:
     incomplete = snapshot.incomplete
     if not len(incomplete):
         raise InputError("The data has no rows. Check how it was read or filtered.")
@@ -131,7 +136,6 @@ def _rows_to_drop(snapshot: Snapshot, missing: str) -> Ints:
             f'{snapshot.describe_missing()}. Fill them in, or pass missing="drop" to leave '
             "those rows out."
         )
-    return np.flatnonzero(incomplete).astype(np.int64, copy=False)
 
 
 def _outcome(expressions: Mapping[str, Expression], scope: Scope) -> dict[str, Floats]:

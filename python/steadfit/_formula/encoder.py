@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._errors import InputError
 from .._types import Floats, Ints
+from .._wording import listing
 from .columns import as_numbers, read
 from .evaluation import Memory, Scope
 from .expressions import Expression
@@ -20,7 +21,6 @@ from .layout import Block
 from .parsing import Parsed
 from .rows import Snapshot
 from .strata import Strata
-from .wording import listing
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import pandas as pd
 from .._errors import InputError
 from .._limits import MAX_COLUMNS
 from .._types import Bools
+from .._wording import counted, listing
 from .columns import read
 from .expressions import Expression
 from .functions import FUNCTIONS
 from .labels import Column, Labels, as_labels
 from .text import check_levels, refuse_disguised
-from .wording import counted, listing
 
 # What each call in an expression learned from the fitted rows: knots, a mean, a median.
 Memory = dict[int, Any]

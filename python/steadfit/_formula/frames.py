@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError
+from .._wording import counted, listing
 from .columns import Raw, read
 from .labels import Array, Labels
 from .text import check_levels, folded
-from .wording import counted, listing
 
 _PLACEHOLDER_HEADER = re.compile(r"Unnamed: \d+|__UNNAMED__\d+|_duplicated_\d+")
 

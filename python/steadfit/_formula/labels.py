@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._errors import InputError
 from .._types import Ints
-from .wording import listing
+from .._wording import listing
 
 Array = NDArray[Any]
 

@@ -13,10 +13,10 @@ from formulaic import Formula
 from .._errors import InputError
 from .._limits import MAX_COLUMNS
 from .._types import Floats
+from .._wording import listing
 from .expressions import Expression
 from .factors import Coding, Factor, Values, subject_of
 from .parsing import ParsedTerm, too_wide
-from .wording import listing
 
 # A factor's position, and whether it takes its reduced coding.
 _Choice = tuple[int, bool]

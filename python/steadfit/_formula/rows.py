@@ -6,9 +6,9 @@ import numpy as np
 
 from .._errors import InputError
 from .._types import Bools
+from .._wording import counted, listing
 from .columns import Raw
 from .labels import Array, Column, Labels
-from .wording import counted, listing
 
 _TILE_VALUES = 1 << 16
 
@@ -43,6 +43,14 @@ class Snapshot:
         ]
         more = f"; and {counted(len(parts) - 10, 'more column')}" if len(parts) > 10 else ""
         return "; ".join(parts[:10]) + more
+
+    def drop_zeros(self, name: str) -> None:
+        """Leave out the rows with a weight or count of 0, so that they bring no levels either."""
+        values = self._columns[name].values
+        if not isinstance(values, Labels) and values.dtype.kind in "biuf":
+            self.incomplete |= values == 0
+        if self.incomplete.all():
+            raise InputError(f"{name!r} is 0 in every complete row. Keep at least one row.")
 
     def take_complete(self) -> dict[str, Column]:
         """Hand over the complete rows, read-only and finite. This uses the snapshot up."""

@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import replace
 
 from .._errors import InputError
+from .._wording import listing
 from .labels import Labels
-from .wording import listing
 
 _MISSING = frozenset(
     {"", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "#null!", "\\n"}

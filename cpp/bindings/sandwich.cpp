@@ -1,0 +1,7 @@
+#include "bindings/bindings.hpp"
+
+namespace steadfit::bindings {
+
+void bind_sandwich(py::module_&) {}
+
+}  // namespace steadfit::bindings

@@ -1,0 +1,98 @@
+#include "solve/fit.hpp"
+
+#include "solve/conditioning.hpp"
+#include "solve/search.hpp"
+
+namespace steadfit {
+namespace {
+
+Tolerance estimate_tolerance(const Model& model, const FitOptions& options) {
+  if (model.information_kind() == Information::kConstant) return {0};
+  // While an estimate diverges, each step moves some linear predictor by about 1. So a small move
+  // proves that it is finite, as long as the information is still above its rounding error.
+  const bool may_diverge = options.penalty == 0 && !options.known_finite;
+  return {1e-10, 1e-8, may_diverge ? 1e9 : kInfinity};
+}
+
+// A start for large data: a fit to every 16th row, improved by O(np) steps on all the rows.
+Vector pilot_start(Penalized& objective) {
+  constexpr Index kStride = 16;
+  const Model& model = objective.model();
+  const Index rows = model.design().rows() / kStride, columns = model.design().cols();
+  const Vector neutral = neutral_start(model);
+  if (model.information_kind() == Information::kConstant || rows < 500 + 25 * columns)
+    return neutral;
+
+  Indices sampled(rows);  // one row of each run, at a place that no periodic pattern follows
+  for (Index k = 0; k < rows; ++k) sampled[k] = int(k * kStride + (k * 40503 >> 12) % kStride);
+  const ModelPtr sample = model.with_rows(sampled);
+  Penalized small(*sample, objective.penalty());
+  Point start = small.at(pilot_start(small));
+  if (!is_well_conditioned(sample->design(), start)) return neutral;
+  Summit pilot = climb(small, std::move(start), {}, {0.05, kInfinity, 1e4});
+  if (!pilot.converged()) return neutral;
+
+  Point anchor = pilot.top();
+  anchor.information *= double(kStride);
+  anchor.root /= std::sqrt(double(kStride));
+  Frozen frozen(objective, anchor);
+  const Summit improved = climb(frozen, frozen.at(anchor.theta), {}, {0.05});
+  return improved.converged() ? improved.theta() : neutral;
+}
+
+Point first_point(Penalized& objective, const FitOptions& options) {
+  const Model& model = objective.model();
+  const Vector neutral = neutral_start(model);
+  const Vector start = options.init ? Vector(model.design().inverse_transform() * *options.init)
+                                    : pilot_start(objective);
+  Point point = objective.at(start);
+  const bool near = point.valid() && point.reach < 1e3 &&
+                    (point.root.transpose() * point.gradient).squaredNorm() < 100;
+  if (near || start == neutral) return point;
+  Point plain = objective.at(neutral);
+  return plain.value > point.value || !point.valid() ? plain : point;
+}
+
+}  // namespace
+
+Solution fit(ModelPtr model, const FitOptions& options) {
+  const Tolerance tolerance = estimate_tolerance(*model, options);
+  std::optional<Penalized> objective(std::in_place, *model, options.penalty);
+  const auto switch_to = [&](ModelPtr other) {
+    objective.emplace(*other, options.penalty);
+    model = std::move(other);
+  };
+
+  Point start = first_point(*objective, options);
+  if (!is_well_conditioned(model->design(), start)) {
+    switch_to(conditioned(model));
+    start = first_point(*objective, options);
+  }
+  Summit summit = climb(*objective, std::move(start), {}, tolerance);
+
+  // Under separation the weight gathers on a few rows, among which the columns may be collinear.
+  const bool finite = tolerance.reach == kInfinity;
+  if (finite && summit.point.valid() && variance_inflation(summit.point) > 1e5) {
+    const Matrix factor = upper_inverse(summit.point.root);
+    const int iterations = summit.iterations;
+    switch_to(model->with_design(model->design().whitened(factor)));
+    summit = climb(*objective, objective->at(factor * summit.point.theta), {}, tolerance);
+    summit.iterations += iterations;
+  }
+
+  Solution solution{model, options.penalty, summit.stop, summit.iterations, {}, {}};
+  if (may_hide_maxima(*objective, summit.point)) {
+    std::vector<Vector> seeds;
+    if (options.init) seeds.push_back(neutral_start(*model));
+    std::vector<Summit> summits = search(*objective, std::move(summit), {}, tolerance, seeds);
+    summit = escape_saddle(*objective, std::move(summits.front()), tolerance);
+    for (std::size_t k = 1; k < summits.size(); ++k) {
+      if (summits[k].converged()) solution.lesser_maxima.push_back(summits[k].top());
+    }
+  }
+  solution.stop = summit.stop;
+  solution.point = summit.converged() ? summit.top() : std::move(summit.point);
+  return solution;
+}
+
+}  // namespace steadfit

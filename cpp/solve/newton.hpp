@@ -1,0 +1,40 @@
+// The one solver: Newton's method on the information, with secant corrections for the curvature
+// that the information lacks (the penalty's, and that of a link that is not canonical).
+#pragma once
+
+#include "solve/constraint.hpp"
+
+namespace steadfit {
+
+enum class Stop { kConverged, kInvalidStart, kDiverging, kNoAscent, kIterationLimit };
+
+const char* describe(Stop stop);
+
+struct Tolerance {
+  // On the Newton decrement: the squared length of the next step, in standard errors.
+  double decrement;
+  // On the most that the next step could change any linear predictor.
+  double move = kInfinity;
+  // Give up when the point's reach passes this: the estimate may be infinite.
+  double reach = kInfinity;
+};
+
+struct Summit {
+  Point point;  // the last one evaluated
+  Vector step;  // the next one, which is too small to need evaluating
+  double decrement = 0;
+  int iterations = 0;
+  Stop stop = Stop::kInvalidStart;
+
+  bool converged() const { return stop == Stop::kConverged; }
+  Vector theta() const { return point.theta + step; }
+  double value() const { return converged() ? point.value + decrement / 2 : point.value; }
+  // The point after the step, from the quadratic model.
+  Point top() const;
+};
+
+// Climbs from a point that satisfies the constraint to a local maximum within it.
+Summit climb(Objective& objective, Point start, const Constraint& constraint,
+             const Tolerance& tolerance);
+
+}  // namespace steadfit

@@ -1,0 +1,16 @@
+// Profile limits and likelihood-ratio tests. Both keep the penalty of the full model.
+#pragma once
+
+#include "solve/fit.hpp"
+
+namespace steadfit {
+
+// For each column of `contrasts` (in the user's units), the outermost values at which the signed
+// root of the profile deviance is −z and +z. A limit that was not found is NaN.
+RowMatrix profile_limits(const Solution& solution, const Matrix& contrasts, double z);
+
+// For each hypothesis (in the user's units), twice the fall of the maximum. It is
+// NaN if the constrained fit failed.
+Vector likelihood_ratios(const Solution& solution, const std::vector<Constraint>& hypotheses);
+
+}  // namespace steadfit

@@ -1,0 +1,106 @@
+"""The one path from inputs to a fit, which both the array and the formula route take."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._covariance import Cov, covariance
+from ._errors import InputError
+from ._estimate import Estimate
+from ._inputs.numbers import as_floats, finite_vector
+from ._inputs.rows import RowChecker
+from ._limits import MAX_COLUMNS
+from ._problem import INTERCEPT, Problem, Spec
+from ._results.fit import Fit
+from ._types import Floats
+from ._wording import counted, listing
+
+if TYPE_CHECKING:
+    from ._formula import Design
+
+_NO_ROWS = np.empty(0, np.int64)
+
+
+def fit_arrays(
+    spec: Spec,
+    X: object,
+    inputs: Mapping[str, object],
+    *,
+    names: Sequence[str] | None,
+    cov: Cov,
+    cluster: object,
+    init: object,
+) -> Fit:
+    matrix = as_floats(X, "X")
+    if matrix.ndim == 1:
+        matrix = matrix[:, None]
+    if matrix.ndim != 2:
+        raise InputError(f"X has shape {matrix.shape}. Pass a table of rows by columns.")
+    all_names = _with_intercept(spec, _column_names(names, X, matrix.shape[1]))
+    labels = {"y": "event"} if spec.family == "cox" else {}
+    rows, counts = RowChecker(spec, labels).read(inputs, len(matrix))
+    if counts is None:
+        problem = Problem(spec, rows, all_names, _NO_ROWS)
+    else:
+        problem, matrix = Problem(spec, rows, all_names, np.flatnonzero(~counts)), matrix[counts]
+    return _fit(problem, [matrix], cov, cluster, init)
+
+
+def fit_design(spec: Spec, design: Design, *, cov: Cov, cluster: object, init: object) -> Fit:
+    inputs: dict[str, Any] = {"y": design.y, "strata": design.strata}
+    if spec.family == "cox":
+        inputs.update(time=design.time, start=design.start)
+    inputs.update({name: design.per_row.get(name) for name in ("trials", "weights", "frequencies")})
+    offsets = [v for v in (design.offset, design.per_row.get("offset")) if v is not None]
+    inputs["offset"] = sum(offsets) if offsets else None
+
+    count, dropped = len(design.y), design.dropped
+    kept = np.delete(np.arange(count + len(dropped)), dropped) if len(dropped) else None
+    labels = {name: f"`{typed}`" for name, typed in design.outcome_names.items()}
+    rows, _ = RowChecker(spec, labels, kept).read(inputs, count)
+    problem = Problem(spec, rows, _with_intercept(spec, design.names), dropped, design.encoder)
+    return _fit(problem, design.columns, cov, cluster, init)
+
+
+def _fit(
+    problem: Problem, blocks: Sequence[Floats], cov: Cov, cluster: object, init: object
+) -> Fit:
+    start, size = None, len(problem.names)
+    if init is not None:
+        start = as_floats(init, "init")
+        if start.shape != (size,):
+            raise InputError(
+                f"init has shape {start.shape}. Pass one value for each of the "
+                f"{counted(size, 'coefficient')}: {listing(problem.names)}."
+            )
+        start = finite_vector(start, "init", size) if size else None
+    estimate = Estimate(problem, blocks, start)
+    return Fit(estimate, covariance(estimate, cov, cluster))
+
+
+def _column_names(names: Sequence[str] | None, X: object, count: int) -> tuple[str, ...]:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"X has {count:,} columns, and a model may have {MAX_COLUMNS:,}. Check that X is not "
+            "transposed; collinearity_test() and scan() screen many candidates."
+        )
+    if names is None:
+        headers = list(getattr(X, "column_names", getattr(X, "columns", ())))
+        named = len(headers) == count and all(isinstance(header, str) for header in headers)
+        return tuple(headers) if named else tuple(f"x{j}" for j in range(count))
+    if isinstance(names, str) or not hasattr(names, "__len__") or len(names) != count:
+        raise InputError(f"names must be a list of {counted(count, 'name')}, one a column of X.")
+    return tuple(map(str, names))
+
+
+def _with_intercept(spec: Spec, names: tuple[str, ...]) -> tuple[str, ...]:
+    names = (INTERCEPT, *names) if spec.intercept else names
+    if len(set(names)) < len(names):
+        repeated = sorted({name for name in names if names.count(name) > 1})
+        raise InputError(f"The names {listing(repeated)} occur twice. Rename those columns.")
+    if not names and spec.family != "cox":
+        raise InputError("The model has no coefficients. Add a column or the intercept.")
+    return names

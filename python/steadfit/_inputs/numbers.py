@@ -1,0 +1,122 @@
+"""Arrays of any real type and layout, as doubles."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import InputError
+from .._limits import MAX_MAGNITUDE
+from .._types import Bools, Floats, Ints
+from .._wording import counted, listing
+
+_DROP_ADVICE = "Drop those rows or fill them in; a fit from a formula drops incomplete rows."
+
+
+def as_array(values: object, name: str) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        masked = counted(int(values.mask.sum()), "masked value")
+        raise InputError(f"{name} has {masked}. {_DROP_ADVICE}")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of unequal length. Pass a rectangular array.") from error
+    if array.ndim == 0:
+        advice = "Call .toarray() first." if hasattr(values, "toarray") else "Pass one value a row."
+        raise InputError(f"{name} must be an array, not {type(values).__name__}. {advice}")
+    return array
+
+
+def as_floats(values: object, name: str) -> Floats:
+    """Doubles, copied only if they have to be. Missing values become NaN."""
+    array = as_array(values, name)
+    if array.dtype.kind in "mM":
+        raise InputError(
+            f"{name} holds dates or durations. Convert them to numbers, "
+            "as in (end - entry) / np.timedelta64(1, 'D')."
+        )
+    if array.dtype.kind not in "biuf":
+        return _from_objects(array, name)
+    if array.dtype == np.float64 and array.flags.aligned:
+        return array
+    with np.errstate(over="ignore"):  # a long double too large for a double is reported as infinite
+        return array.astype(np.float64)
+
+
+def one_per_row(array: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} has shape {array.shape}. Pass one value for each row.")
+    if len(array) != rows:
+        raise InputError(
+            f"{name} has {counted(len(array), 'value')} but the data have {counted(rows, 'row')}. "
+            "Pass one value for each row."
+        )
+    return array
+
+
+def finite_vector(values: object, name: str, rows: int) -> Floats:
+    """A private copy of one finite number for each row."""
+    vector = one_per_row(as_floats(values, name), name, rows).copy()
+    if not np.maximum.reduce(np.abs(vector)) <= MAX_MAGNITUDE:
+        refuse_unusable(vector, name)
+    return vector
+
+
+def refuse_unusable(values: Floats, name: str) -> None:
+    """Say why values are not finite, or too large or small to compute with."""
+    if missing := int(np.isnan(values).sum()):
+        raise InputError(f"{name} has {counted(missing, 'missing value')} (NaN). {_DROP_ADVICE}")
+    if infinite := int(np.isinf(values).sum()):
+        raise InputError(
+            f"{name} has {counted(infinite, 'infinite value')}. Drop those rows or correct them."
+        )
+    raise InputError(
+        f"{name} has values of size {np.abs(values).max():.3g}, where sizes from "
+        f"{1 / MAX_MAGNITUDE:g} to {MAX_MAGNITUDE:g} are supported. Change its units."
+    )
+
+
+def label_codes(values: object, name: str, rows: int) -> Ints:
+    """Codes from 0 for labels of any type."""
+    labels = one_per_row(as_array(values, name), name, rows)
+    if labels.dtype.kind == "O":
+        seen: dict[object, int] = {}
+        codes = np.fromiter((seen.setdefault(v, len(seen)) for v in labels), np.int64, rows)
+        missing = int(np.array([_is_missing(label) for label in seen])[codes].sum())
+    else:
+        codes = np.unique(labels, return_inverse=True)[1]
+        missing = int((labels != labels).sum())
+    if missing:
+        raise InputError(f"{name} has {counted(missing, 'missing value')}. {_DROP_ADVICE}")
+    return codes
+
+
+def positions(mask: Bools, kept: Ints | None) -> str:
+    """Which of the user's rows are marked, counting from 0."""
+    found = np.flatnonzero(mask)
+    rows = found if kept is None else kept[found]
+    more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
+    return f"row{'s' * (len(rows) > 1)} {listing(rows[:5].tolist())}{more} (counting from 0)"
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _from_objects(array: NDArray[Any], name: str) -> Floats:
+    numbers = np.empty(array.size)
+    for index, value in enumerate(array.flat):
+        try:
+            if isinstance(value, str | bytes | complex | np.complexfloating | np.void):
+                raise TypeError
+            numbers[index] = np.nan if _is_missing(value) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            where = f" in column {index % array.shape[1]}" if array.ndim == 2 else ""
+            shown = listing([value.item() if isinstance(value, np.generic) else value])
+            raise InputError(
+                f"{name} must hold real numbers, but has {shown}{where}. "
+                "Convert it, or use a formula, which codes categories for you."
+            ) from None
+    return numbers.reshape(array.shape)

@@ -1,0 +1,111 @@
+"""Checks of the outcome and the other per-row inputs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._limits import MAX_COUNT, MAX_EFRON_REPEATS, MAX_MAGNITUDE, MAX_ROWS
+from .._problem import Rows, Spec
+from .._types import Bools, Floats, Ints
+from .._wording import listing
+from .numbers import finite_vector, label_codes, positions, refuse_unusable
+
+SIZES = ("weights", "frequencies", "trials")  # a row where one of these is 0 is left out
+
+
+class RowChecker:
+    """Turns per-row inputs into `Rows`, naming inputs and rows as the user knows them."""
+
+    def __init__(self, spec: Spec, labels: Mapping[str, str], kept: Ints | None = None) -> None:
+        self._spec, self._labels, self._kept = spec, labels, kept
+
+    def read(self, inputs: Mapping[str, object], count: int) -> tuple[Rows, Bools | None]:
+        """The rows that count, and which those are if any do not."""
+        if not 0 < count <= MAX_ROWS:
+            raise InputError(f"The data have {count:,} rows. Pass from 1 to {MAX_ROWS:,}.")
+        arrays: dict[str, Any] = {
+            name: (label_codes if name == "strata" else finite_vector)(v, self._label(name), count)
+            for name, v in inputs.items()
+            if v is not None or name in ("y", "time")
+        }
+        rows, counts = Rows(**arrays), None
+        for name in SIZES:
+            if name in arrays:
+                self._check_size(arrays[name], name)
+                counts = arrays[name] > 0 if counts is None else counts & (arrays[name] > 0)
+        self._check_outcome(rows)
+        if counts is not None and counts.all():
+            counts = None
+        if counts is not None:
+            if not counts.any():
+                given = " or ".join(name for name in SIZES if name in arrays)
+                raise InputError(f"Every row has {given} of 0. Keep at least one row.")
+            rows = rows.take(counts)
+        self._check_totals(rows)
+        return rows, counts
+
+    def _label(self, name: str) -> str:
+        return self._labels.get(name, name)
+
+    def _require(self, holds: Bools, name: str, values: Floats, rule: str, remedy: str) -> None:
+        if not holds.all():
+            found = listing(np.unique(values[~holds])[:3].tolist())
+            raise InputError(
+                f"{self._label(name)} must {rule}, but has {found} in "
+                f"{positions(~holds, self._kept)}. {remedy}"
+            )
+
+    def _check_size(self, values: Floats, name: str) -> None:
+        self._require(values >= 0, name, values, "not be negative", "Correct or drop those rows.")
+        if name == "weights":
+            visible = (values == 0) | (values >= values.max() / MAX_MAGNITUDE)
+            rule = f"be within a factor of {MAX_MAGNITUDE:g} of the largest"
+            self._require(visible, name, values, rule, "Set such weights to 0.")
+        else:
+            whole = (values == np.rint(values)) & (values <= MAX_COUNT)
+            remedy = "Pass sampling or precision weights as weights=."
+            self._require(whole, name, values, f"be whole counts up to {MAX_COUNT:g}", remedy)
+
+    def _check_outcome(self, rows: Rows) -> None:
+        y, family = rows.y, self._spec.family
+        if rows.trials is not None:
+            if family != "binomial":
+                raise InputError("trials is for family='binomial'. For exposure use an offset.")
+            valid = (y >= 0) & (y <= rows.trials) & (y == np.rint(y))
+            remedy = "Pass the number of successes, not their proportion."
+            self._require(valid, "y", y, "be a whole number from 0 to trials", remedy)
+        elif family in ("cox", "binomial"):
+            remedy = "Say which value is the event, as in `status == 2`."
+            self._require(y == (y != 0), "y", y, "be 0/1 or boolean", remedy)
+        elif family == "poisson":
+            valid = (y >= 0) & (y <= MAX_COUNT)
+            self._require(valid, "y", y, f"be from 0 to {MAX_COUNT:g}", "Correct those rows.")
+            if self._spec.firth:
+                remedy = "For a rate, pass the count with an offset of log(exposure)."
+                self._require(y == np.rint(y), "y", y, "hold whole counts", remedy)
+        elif 0 < np.abs(y).max() < 1 / MAX_MAGNITUDE:
+            refuse_unusable(y, self._label("y"))
+
+        if rows.time is not None and rows.start is None:
+            remedy = "Correct or drop those rows, or give start times."
+            self._require(rows.time >= 0, "time", rows.time, "not be negative", remedy)
+        elif rows.time is not None and rows.start is not None:
+            rule = f"be less than {self._label('time')}"
+            remedy = "A row is at risk in (start, stop], so correct or drop those rows."
+            self._require(rows.start < rows.time, "start", rows.start, rule, remedy)
+
+    def _check_totals(self, rows: Rows) -> None:
+        if self._spec.family != "cox":
+            return
+        if rows.events == 0:
+            raise InputError(
+                f"{self._label('y')} has no events, and a Cox model needs at least one. "
+                "Check which value marks an event."
+            )
+        if self._spec.ties == "efron" and rows.events > len(rows) + MAX_EFRON_REPEATS:
+            raise InputError(
+                f"frequencies add up to {rows.events:,} events, and Efron's method is limited to "
+                f"{MAX_EFRON_REPEATS:,} repeats. Use ties='breslow'."
+            )

@@ -1,0 +1,69 @@
+"""Hands a problem to the core, and words what the core finds wrong with its columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import _core
+from ._errors import InputError
+from ._inputs.numbers import positions, refuse_unusable
+from ._inputs.times import time_ranks
+from ._limits import MAX_MAGNITUDE
+from ._problem import Problem
+from ._types import Floats
+from ._wording import counted, listing
+
+
+def build_model(problem: Problem, blocks: Sequence[Floats]) -> _core.Model:
+    """The core's model. Each block is a column or a matrix of them; none is the intercept."""
+    spec, rows = problem.spec, problem.rows
+    model: _core.Model
+    if spec.family == "cox":
+        model = _build_cox(problem, blocks)
+    else:
+        outcome = rows.response, rows.total_weights, rows.offset
+        family = spec.family, spec.link
+        model = _core.Glm(blocks, len(rows), spec.intercept, *family, *outcome, spec.threads)
+    for j, extent in enumerate(model.extent.tolist()):
+        if not (extent == 0 or 1 / MAX_MAGNITUDE <= extent <= MAX_MAGNITUDE):
+            column = np.column_stack(blocks)[:, j - spec.intercept]
+            refuse_unusable(column, f"Column {problem.names[j]!r}")
+    return model
+
+
+def _build_cox(problem: Problem, blocks: Sequence[Floats]) -> _core.Cox:
+    spec, rows = problem.spec, problem.rows
+    assert rows.time is not None
+    if rows.start is None:
+        stop, start = time_ranks(rows.time), None
+    else:
+        stop, start = time_ranks(np.concatenate([rows.time, rows.start])).reshape(2, -1)
+        if (stop == start).any():
+            raise InputError(
+                f"The start and stop times differ only by rounding in "
+                f"{positions(stop == start, problem.kept)}, which leaves no time at risk. "
+                "Correct or drop those rows."
+            )
+    times = stop, start, rows.y, rows.strata
+    sizes = rows.total_weights, rows.frequencies, rows.offset
+    return _core.Cox(blocks, len(rows), spec.ties == "efron", *times, *sizes, spec.threads)
+
+
+def dependence_error(problem: Problem, columns: Sequence[int]) -> InputError:
+    *others, last = (problem.names[j] for j in columns)
+    where = " within every risk set" if problem.spec.family == "cox" else ""
+    if len(problem.rows) < len(problem.names):
+        return InputError(
+            f"The model has {counted(len(problem.names), 'coefficient')} but only "
+            f"{counted(len(problem.rows), 'row')}, so the columns from {last!r} on are dependent. "
+            "Use fewer terms; collinearity_test() and scan() screen many candidates."
+        )
+    if not others:
+        return InputError(
+            f"Column {last!r} is constant{where}, so its coefficient cannot be estimated. "
+            "Remove it from the model."
+        )
+    return InputError(
+        f"The columns are dependent{where}: {last!r} is a linear combination of "
+        f"{listing(others, limit=12)}. Remove one of them, or merge the levels that coincide."
+    )

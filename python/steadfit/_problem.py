@@ -1,0 +1,117 @@
+"""A checked regression problem: everything about it but the columns, which the core holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._threads import thread_count
+from ._types import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from ._formula import Encoder
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Which model to fit."""
+
+    family: str  # "cox", "binomial", "poisson" or "gaussian"
+    link: str = "log"
+    ties: str | None = None
+    firth: bool = False
+    intercept: bool = False
+    max_threads: int | None = None
+
+    @property
+    def threads(self) -> int:
+        return thread_count(self.max_threads)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Private copies of the per-row inputs, for the rows kept, in the user's order."""
+
+    y: Floats  # the outcome, the number of successes, or Cox's event indicator
+    time: Floats | None = None
+    start: Floats | None = None
+    strata: Ints | None = None  # codes from 0
+    trials: Floats | None = None
+    offset: Floats | None = None
+    weights: Floats | None = None  # as given: see `unit_weights`
+    frequencies: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, index: Ints | Bools) -> Rows:
+        inputs = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return replace(self, **{name: v[index] for name, v in inputs.items() if v is not None})
+
+    @cached_property
+    def repeats(self) -> Floats | None:
+        """How many observations each row stands for."""
+        return _product(self.frequencies, self.trials)
+
+    @cached_property
+    def unit_weights(self) -> Floats | None:
+        """The weights, scaled to mean 1 over the observations."""
+        if self.weights is None:
+            return None
+        relative: Floats = self.weights / self.weights.max()
+        return relative / float(np.average(relative, weights=self.repeats))
+
+    @property
+    def total_weights(self) -> Floats | None:
+        """Each row's weight in the likelihood."""
+        return _product(self.unit_weights, self.repeats)
+
+    @property
+    def response(self) -> Floats:
+        """The outcome of the row's average observation: with trials, a proportion."""
+        return self.y if self.trials is None else self.y / self.trials
+
+    @cached_property
+    def observations(self) -> int:
+        return len(self) if self.repeats is None else round(self.repeats.sum())
+
+    @cached_property
+    def events(self) -> int:
+        return round(self.y.sum() if self.frequencies is None else self.y @ self.frequencies)
+
+
+@dataclass(frozen=True)
+class Problem:
+    spec: Spec
+    rows: Rows
+    names: tuple[str, ...]  # of the coefficients, the intercept included
+    dropped: Ints  # positions of the user's rows that were left out
+    encoder: Encoder | None = None  # with a formula only
+
+    @cached_property
+    def terms(self) -> dict[str, tuple[int, ...]]:
+        """The coefficients of each term but the intercept. With arrays, each column is a term."""
+        first = int(self.spec.intercept)
+        if self.encoder is None:
+            return {self.names[j]: (j,) for j in range(first, len(self.names))}
+        terms = self.encoder.terms.items()
+        return {label: tuple(first + j for j in term.columns) for label, term in terms}
+
+    @property
+    def input_rows(self) -> int:
+        return len(self.rows) + len(self.dropped)
+
+    @property
+    def kept(self) -> Ints:
+        """Positions of the user's rows that were fitted."""
+        return np.delete(np.arange(self.input_rows), self.dropped)
+
+
+def _product(*factors: Floats | None) -> Floats | None:
+    present = [factor for factor in factors if factor is not None]
+    return reduce(np.multiply, present) if present else None

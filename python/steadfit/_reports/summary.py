@@ -1,0 +1,118 @@
+"""What `print(fit)` shows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._problem import Spec
+from .._results.inference import Inference
+from .._results.tests import format_pvalue
+from .._wording import counted, directions
+from .sheet import Sheet, number, ratio
+
+MARK = "*"
+
+# For each family and link: the model's name, and what exp(coefficient) is, if anything.
+MODELS = {
+    ("cox", "log"): ("Cox regression", "hazard ratio"),
+    ("binomial", "logit"): ("logistic regression", "odds ratio"),
+    ("binomial", "probit"): ("probit regression", None),
+    ("binomial", "cloglog"): ("complementary log-log regression", "hazard ratio"),
+    ("poisson", "log"): ("Poisson regression", "rate ratio"),
+    ("gaussian", "identity"): ("least-squares regression", None),
+}
+
+
+def model_name(spec: Spec) -> str:
+    return ("Firth-penalized " if spec.firth else "") + MODELS[spec.family, spec.link][0]
+
+
+def ratio_name(spec: Spec) -> str | None:
+    return MODELS[spec.family, spec.link][1]
+
+
+def summarize(fit: Inference) -> Sheet:
+    spec = fit._estimate.problem.spec
+    scale, separation = ratio_name(spec), fit.separation
+    limit = ratio if scale else number
+    columns = {
+        "": [f"{name} {MARK}" if name in separation else name for name in fit.names],
+        "coef": list(map(number, fit.coef)),
+        "se": list(map(number, fit.se)),
+    }
+    if scale:
+        columns[scale] = list(map(ratio, fit.coef))
+    for side, values in zip(("lower", "upper"), fit.conf_int().T, strict=True):
+        columns[f"95% {side}"] = list(map(limit, values))
+    if len(np.unique(fit.df)) > 1:
+        columns["df"] = [f"{df:.1f}" for df in fit.df]
+    columns["p"] = list(map(format_pvalue, fit.pvalues()))
+
+    title = model_name(spec)
+    rows = list(zip(*columns.values(), strict=True))
+    notes = [*_separation_notes(fit), *method_notes(fit), _likelihood_note(fit)]
+    return Sheet(title[0].upper() + title[1:], list(_facts(fit)), list(columns), rows, notes)
+
+
+def _facts(fit: Inference) -> Iterator[str]:
+    problem = fit._estimate.problem
+    rows = problem.rows
+    if problem.encoder is not None:
+        yield problem.encoder.formula
+    used = f"{counted(len(rows), 'row')} used"
+    if fit.n != len(rows):
+        used += f" ({fit.n:,} observations)"
+    dropped = f"{len(fit.dropped):,} dropped"
+    if len(fit.dropped):
+        sized = rows.weights is not None or rows.repeats is not None
+        dropped += " for missing values" + (" or a size of 0" if sized else "")
+    facts = [used, dropped]
+    if fit.events is not None:
+        facts.append(counted(fit.events, "event"))
+    if rows.strata is not None:
+        count = np.count_nonzero(np.bincount(rows.strata))
+        facts.append(f"{count:,} {'stratum' if count == 1 else 'strata'}")
+    if rows.weights is not None:
+        facts.append("weighted")
+    if problem.spec.ties:
+        facts.append(f"{problem.spec.ties.capitalize()} ties")
+    yield ", ".join(facts)
+
+
+def _separation_notes(fit: Inference) -> Iterator[str]:
+    separation = fit.separation
+    if not separation:
+        return
+    yield (
+        f"{MARK} Finite only through the penalty. The data are separated, and without it these "
+        f"would diverge: {directions(separation)}."
+    )
+    for name, value in zip(fit.names, fit.coef, strict=True):
+        if separation.get(name, 0) * value < 0:
+            yield (
+                f"The sign of {name} opposes the direction of the data, which are too few to "
+                "outweigh the penalty. Rely on its limits, not on its estimate."
+            )
+
+
+def method_notes(fit: Inference) -> Iterator[str]:
+    """How the errors, limits and p-values were made."""
+    penalized = "penalized " if fit._estimate.problem.spec.firth else ""
+    degrees = np.unique(fit.df)
+    if fit._uses_likelihood(None, "lr"):
+        method = f"Limits: profile {penalized}likelihood. Tests: {penalized}likelihood ratio."
+    elif np.isinf(degrees).all():
+        method = "Limits and tests: Wald, normal."
+    else:
+        count = f"{degrees[0]:,.10g}" if len(degrees) == 1 else "each coefficient's"
+        method = f"Limits and tests: Wald, t on {count} degrees of freedom."
+    yield f"{method} Errors: {fit._covariance.label}."
+    yield from fit._covariance.notes
+    if fit._estimate.is_exact:
+        yield "The fit is exact, so its errors and tests reflect nothing but rounding."
+
+
+def _likelihood_note(fit: Inference) -> str:
+    firth = fit._estimate.problem.spec.firth
+    penalized = f" (penalized {fit.penalized_loglik:.2f})" if firth else ""
+    return f"Log-likelihood {fit.loglik:.2f}{penalized}, AICF {fit.aicf:.2f}, BICF {fit.bicf:.2f}."

@@ -1,0 +1,40 @@
+"""Limits and tests from the (penalized) likelihood itself."""
+
+import numpy as np
+from scipy import special
+
+from .._errors import ConvergenceError
+from .._estimate import Estimate
+from .._progress import progress_bar
+from .._types import Floats
+
+
+def profile_limits(estimate: Estimate, contrasts: Floats, level: float) -> Floats:
+    """Lower and upper limits for each column of `contrasts`."""
+    z, threads = -float(special.ndtri((1 - level) / 2)), estimate.problem.spec.threads
+    with progress_bar(2 * contrasts.shape[1], "Profile limits") as progress:
+        limits = estimate.solution.profile_limits(contrasts, z, threads, progress)
+    _require_found(estimate, np.isnan(limits).any(axis=1) @ np.abs(contrasts.T), "profile limit")
+    return limits
+
+
+def likelihood_ratios(
+    estimate: Estimate, contrasts: Floats, size: int = 1, values: Floats | None = None
+) -> Floats:
+    """The deviance of each run of `size` contrasts taking their values, which are 0 by default."""
+    count, threads = contrasts.shape[1], estimate.problem.spec.threads
+    values = np.zeros(count) if values is None else values
+    with progress_bar(count // size, "Likelihood ratios") as progress:
+        ratios = estimate.solution.likelihood_ratios(contrasts, values, size, threads, progress)
+    failed = np.isnan(ratios).repeat(size) @ np.abs(contrasts.T)
+    _require_found(estimate, failed, "likelihood-ratio test")
+    return ratios
+
+
+def _require_found(estimate: Estimate, failed: Floats, what: str) -> None:
+    if failed.any():
+        names = ", ".join(estimate.problem.names[j] for j in np.flatnonzero(failed))
+        raise ConvergenceError(
+            f"The constrained fit for the {what} of {names} did not converge. "
+            "Wald's version (method='wald') is available; please report the case."
+        )

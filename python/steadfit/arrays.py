@@ -1,0 +1,116 @@
+"""Fits from arrays, with no formula or data frame in the way.
+
+`X` has a row for each observation, and no column of ones. It may have any real type and layout.
+Missing values are refused. Arguments not described here are those of
+[`steadfit.cox`][steadfit.cox], as arrays.
+"""
+
+from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
+
+from ._covariance import Cov
+from ._fitting import fit_arrays
+from ._inputs.options import cox_spec, glm_spec, ols_spec
+from ._results.fit import Fit
+
+__all__ = ["cox", "glm", "logistic", "ols"]
+
+
+def cox(
+    X: ArrayLike,
+    time: ArrayLike,
+    event: ArrayLike,
+    *,
+    start: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    ties: str = "efron",
+    firth: bool = True,
+    names: Sequence[str] | None = None,
+    cov: Cov = None,
+    cluster: object = None,
+    weights: ArrayLike | None = None,
+    frequencies: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    init: ArrayLike | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """Cox regression.
+
+    Args:
+        X: The covariates.
+        time: When each row's follow-up ends.
+        event: Whether it ends in an event: boolean or 0/1.
+        start: When it begins. The row is at risk in `(start, time]`.
+        strata: A label for each row. Each stratum has its own baseline hazard.
+        names: One for each column. By default a frame's own, or `x0, x1, …`.
+    """
+    inputs = {"y": event, "time": time, "start": start, "strata": strata}
+    inputs |= {"weights": weights, "frequencies": frequencies, "offset": offset}
+    spec = cox_spec(ties, firth, threads)
+    return fit_arrays(spec, X, inputs, names=names, cov=cov, cluster=cluster, init=init)
+
+
+def logistic(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    intercept: bool = True,
+    firth: bool = True,
+    names: Sequence[str] | None = None,
+    cov: Cov = None,
+    cluster: object = None,
+    weights: ArrayLike | None = None,
+    frequencies: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    init: ArrayLike | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """Logistic regression of a boolean or 0/1 outcome `y`."""
+    inputs = {"y": y, "weights": weights, "frequencies": frequencies, "offset": offset}
+    spec = glm_spec("binomial", "logit", firth, intercept, threads)
+    return fit_arrays(spec, X, inputs, names=names, cov=cov, cluster=cluster, init=init)
+
+
+def glm(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    family: str,
+    link: str | None = None,
+    trials: ArrayLike | None = None,
+    intercept: bool = True,
+    firth: bool = True,
+    names: Sequence[str] | None = None,
+    cov: Cov = None,
+    cluster: object = None,
+    weights: ArrayLike | None = None,
+    frequencies: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    init: ArrayLike | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """A binomial or Poisson model. See [`steadfit.glm`][steadfit.glm]."""
+    inputs = {"y": y, "trials": trials}
+    inputs |= {"weights": weights, "frequencies": frequencies, "offset": offset}
+    spec = glm_spec(family, link, firth, intercept, threads)
+    return fit_arrays(spec, X, inputs, names=names, cov=cov, cluster=cluster, init=init)
+
+
+def ols(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    intercept: bool = True,
+    names: Sequence[str] | None = None,
+    cov: Cov = None,
+    cluster: object = None,
+    weights: ArrayLike | None = None,
+    frequencies: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """Least squares, with HC3 errors by default."""
+    inputs = {"y": y, "weights": weights, "frequencies": frequencies, "offset": offset}
+    spec = ols_spec(intercept, threads)
+    return fit_arrays(spec, X, inputs, names=names, cov=cov, cluster=cluster, init=None)
