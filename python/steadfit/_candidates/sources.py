@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._errors import InputError
 from .._types import Ints
+from .._wording import listing
 
 Array = NDArray[Any]
 Columns = slice | Ints
@@ -113,7 +114,6 @@ def _from_frame(data: Any) -> Source:
 
     from .._formula.columns import as_numbers
     from .._formula.frames import Frame
-    from .._formula.wording import listing
 
     frame = Frame(data)
     names, shape = frame.names, (frame.rows, len(frame.names))
