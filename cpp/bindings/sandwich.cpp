@@ -1,7 +1,108 @@
 #include "bindings/bindings.hpp"
+#include "inference/sandwich_clusters.hpp"
+#include "solve/fit.hpp"
 
 namespace steadfit::bindings {
+namespace {
 
-void bind_sandwich(py::module_&) {}
+// The shares at a solution, with the threads for every pass over them.
+class Sandwich {
+ public:
+  Sandwich(const Solution& solution, int threads)
+      : model_(solution.model), penalty_(solution.penalty), threads_(threads) {
+    const Point& point = solution.point;
+    shares_ = in_task([&] { return Shares::at(*model_, point.theta, point.root); });
+  }
+
+  Vector leverage() const {
+    return in_task([&] { return leverages(*shares_); });
+  }
+
+  RowMatrix scores() const {
+    return in_task([&] { return row_scores(*shares_); });
+  }
+
+  Matrix pseudo() const {
+    const Index size = model_->design().cols();
+    if (penalty_ == 0) return Matrix::Zero(size, size);
+    return in_task([&] { return pseudo_meat(*shares_, penalty_); });
+  }
+
+  Matrix augmented(const std::optional<Vector>& copies) const {
+    const Vector& counts = checked(copies);
+    return in_task([&] { return augmented_information(*shares_, counts); });
+  }
+
+  Meat by_row(const std::string& kind, const std::optional<Vector>& copies, double scale) const {
+    const Vector& counts = checked(copies);
+    Meat meat = in_task([&] { return row_meat(*shares_, kind, counts, penalty_ / scale); });
+    meat.value *= scale;
+    return meat;
+  }
+
+  ClusterMeat by_cluster(const Indices& codes, double power, const RowMatrix& contrasts,
+                         Index block) const {
+    check_rows(codes.size());
+    if (codes.minCoeff() < 0) throw py::value_error("negative cluster codes");
+    if (contrasts.cols() != model_->design().cols() || block < 1 || contrasts.rows() % block) {
+      throw py::value_error("misshapen contrasts");
+    }
+    return in_task([&] {
+      const Clusters clusters{in_design_order(*model_, codes), codes.maxCoeff() + 1};
+      return cluster_meat(*shares_, clusters, power, contrasts, block);
+    });
+  }
+
+  std::vector<Confined> confined(const Indices& codes) const {
+    check_rows(codes.size());
+    if (shares_->has_rank_one_rows()) return {};
+    return in_task([&] { return confined_columns(*model_, codes); });
+  }
+
+ private:
+  template <class Work>
+  std::invoke_result_t<Work> in_task(const Work& work) const {
+    return run(threads_, {}, work);
+  }
+
+  void check_rows(Index size) const {
+    if (size != model_->design().rows()) throw py::value_error("misshapen rows");
+  }
+
+  const Vector& checked(const std::optional<Vector>& copies) const {
+    static const Vector kNone;
+    if (copies) check_rows(copies->size());
+    return copies ? *copies : kNone;
+  }
+
+  ModelPtr model_;
+  double penalty_;
+  int threads_;
+  std::unique_ptr<Shares> shares_;
+};
+
+}  // namespace
+
+void bind_sandwich(py::module_& module) {
+  py::classh<Meat>(module, "Meat", py::module_local())
+      .def_readonly("value", &Meat::value)
+      .def_readonly("blind", &Meat::blind);
+
+  py::classh<ClusterMeat>(module, "ClusterMeat", py::module_local())
+      .def_readonly("meat", &ClusterMeat::meat)
+      .def_readonly("scores", &ClusterMeat::scores)
+      .def_readonly("mean", &ClusterMeat::mean)
+      .def_readonly("variance", &ClusterMeat::variance);
+
+  py::classh<Sandwich>(module, "Sandwich", py::module_local())
+      .def(py::init<const Solution&, int>(), "solution"_a, "threads"_a)
+      .def("leverage", &Sandwich::leverage)
+      .def("scores", &Sandwich::scores)
+      .def("pseudo_meat", &Sandwich::pseudo)
+      .def("augmented_information", &Sandwich::augmented, "copies"_a)
+      .def("row_meat", &Sandwich::by_row, "kind"_a, "copies"_a, "scale"_a)
+      .def("cluster_meat", &Sandwich::by_cluster, "codes"_a, "power"_a, "contrasts"_a, "block"_a)
+      .def("confined_columns", &Sandwich::confined, "codes"_a);
+}
 
 }  // namespace steadfit::bindings

@@ -1,0 +1,166 @@
+#include "inference/sandwich.hpp"
+
+#include <stdexcept>
+
+#include "base/memory.hpp"
+
+namespace steadfit {
+namespace {
+
+// A Cox row's leverage sums over several directions, so it can pass 1.
+constexpr double kLargestSummedLeverage = 0.9;
+
+struct Sums {
+  RowMatrix gram;
+  std::vector<Vector> blind;
+  void operator+=(const Sums& other) {
+    gram += other.gram;
+    blind.insert(blind.end(), other.blind.begin(), other.blind.end());
+  }
+};
+
+// Calls body(tile, its shares, the sums so far) for every tile.
+template <class Body>
+Meat sum_over_rows(const Shares& shares, const Body& body) {
+  const Design& design = shares.model().design();
+  const Index width = design.width();
+  const double time = 2 * gram_pass_time(design.rows(), width);
+  Sums total = parallel_sum(design.chunks().size(), time, [&](Index c) {
+    Sums sums{RowMatrix::Zero(width, width), {}};
+    RowMatrix scratch(kTileRows, width);
+    for_each_tile(design.chunks()[c],
+                  [&](Span tile) { body(tile, shares.rows(tile, scratch), sums); });
+    return sums;
+  });
+  return {symmetric_corner(total.gram, design.cols()), std::move(total.blind)};
+}
+
+Index user_row(const Shares& shares, Index row) {
+  const Indices& order = shares.model().order();
+  return order.size() ? order[row] : row;
+}
+
+TileArray copies_in(const Shares& shares, const Vector& copies, Span tile) {
+  TileArray count = TileArray::Ones(tile.count);
+  if (!copies.size()) return count;
+  for (Index i = 0; i < tile.count; ++i) count[i] = copies[user_row(shares, tile.first + i)];
+  return count;
+}
+
+using Inflation = std::function<TileArray(const TileArray& leverage)>;
+
+Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector& copies) {
+  using H = const TileArray&;
+  if (kind == "HC0") return [](H h) -> TileArray { return TileArray::Ones(h.size()); };
+  if (kind == "HC2") return [](H h) -> TileArray { return (1 - h).inverse(); };
+  if (kind == "HC3") return [](H h) -> TileArray { return (1 - h).square().inverse(); };
+
+  const Design& design = shares.model().design();
+  const double mean = design.cols() / (copies.size() ? copies.sum() : double(design.rows()));
+  const auto power = [](H h, H exponent) -> TileArray { return (-exponent * (1 - h).log()).exp(); };
+  if (kind == "HC4") return [=](H h) { return power(h, (h / mean).min(4)); };
+  if (kind == "HC4m") return [=](H h) { return power(h, (h / mean).min(1) + (h / mean).min(1.5)); };
+  if (kind != "HC5") throw std::invalid_argument("unknown kind of sandwich");
+  Vector each = leverages(shares);
+  if (copies.size()) each.array() /= copies.array();
+  const double largest = (each.array() < kWholeShare).select(each, 0.0).maxCoeff();
+  const double cap = std::max(4.0, 0.7 * largest / mean);
+  return [=](H h) { return power(h, 0.5 * (h / mean).min(cap)); };
+}
+
+}  // namespace
+
+Vector leverages(const Shares& shares) {
+  auto result = allocate<Vector>(shares.model().design().rows());
+  sum_over_rows(shares, [&](Span tile, const RowShares& rows, Sums&) {
+    for (Index i = 0; i < tile.count; ++i) {
+      result[user_row(shares, tile.first + i)] = rows.leverage[i];
+    }
+  });
+  return result;
+}
+
+RowMatrix row_scores(const Shares& shares) {
+  const Design& design = shares.model().design();
+  auto result = allocate<RowMatrix>(design.rows(), design.cols());
+  sum_over_rows(shares, [&](Span tile, const RowShares& rows, Sums&) {
+    for (Index i = 0; i < tile.count; ++i) {
+      result.row(user_row(shares, tile.first + i)) =
+          rows.score[i] * rows.direction.row(i).head(design.cols());
+    }
+  });
+  return result;
+}
+
+Meat row_meat(const Shares& shares, std::string_view kind, const Vector& copies, double penalty) {
+  const Inflation inflation = inflation_of(shares, kind, copies);
+  const Index columns = shares.model().design().cols();
+  return sum_over_rows(shares, [&](Span tile, const RowShares& rows, Sums& sums) {
+    TileArray h = rows.leverage, weight = rows.square;
+    if (copies.size()) {
+      const TileArray count = copies_in(shares, copies, tile);
+      h /= count;
+      weight /= count;
+    }
+    if (!shares.has_rank_one_rows()) h = h.min(kLargestSummedLeverage);
+    while (h.maxCoeff() >= kWholeShare) {
+      Index alone;
+      h.maxCoeff(&alone);
+      sums.blind.push_back(rows.direction.row(alone).head(columns).normalized());
+      h[alone] = weight[alone] = 0;
+    }
+    weight *= inflation(h);
+    if (penalty > 0 && rows.pseudo_direction.data() == rows.direction.data()) {
+      weight += penalty * rows.pseudo;
+    } else if (penalty > 0) {
+      add_gram(rows.pseudo_direction, penalty * rows.pseudo, sums.gram);
+    }
+    add_gram(rows.direction, weight, sums.gram);
+  });
+}
+
+Matrix pseudo_meat(const Shares& shares, double penalty) {
+  const auto add = [&](Span, const RowShares& rows, Sums& sums) {
+    add_gram(rows.pseudo_direction, penalty * rows.pseudo, sums.gram);
+  };
+  return sum_over_rows(shares, add).value;
+}
+
+Matrix augmented_information(const Shares& shares, const Vector& copies) {
+  const auto add = [&](Span tile, const RowShares& rows, Sums& sums) {
+    const TileArray q = squared_norms(rows.direction);
+    const TileArray working_weight = (q > 0).select(rows.leverage / q, 0.0);
+    const TileArray h = rows.leverage / copies_in(shares, copies, tile);
+    add_gram(rows.direction, working_weight * (1 + h), sums.gram);
+  };
+  return sum_over_rows(shares, add).value;
+}
+
+std::vector<Confined> confined_columns(const Model& model, const Indices& cluster_of_row) {
+  static constexpr int kNone = -1;
+  const auto x = model.design().centred().matrix();
+  const auto cluster = [&](Index row) {
+    return cluster_of_row[model.order().size() ? model.order()[row] : row];
+  };
+  const auto only_cluster_unlike = [&](Index reference, Index column) {
+    int differing = kNone;
+    for (Index row = 0; row < x.rows(); ++row) {
+      if (x(row, column) == x(reference, column)) continue;
+      if (differing != kNone && differing != cluster(row)) return kNone;
+      differing = cluster(row);
+    }
+    return differing;
+  };
+  // Of two rows from different clusters, one lies outside the cluster sought.
+  Index other = 0;
+  while (other + 1 < x.rows() && cluster(other) == cluster(0)) ++other;
+  std::vector<Confined> columns;
+  for (Index j = 0; j < x.cols(); ++j) {
+    checkpoint();
+    const int found = std::max(only_cluster_unlike(0, j), only_cluster_unlike(other, j));
+    if (found != kNone) columns.emplace_back(j, found);
+  }
+  return columns;
+}
+
+}  // namespace steadfit

@@ -1,0 +1,43 @@
+// The meat of a sandwich covariance, for any model. It is whitened, as the shares are, so that the
+// covariance of θ is root · meat · rootᵀ. Per-row arguments and results are in the user's order.
+#pragma once
+
+#include <string_view>
+
+#include "models/shares.hpp"
+
+namespace steadfit {
+
+// A row or cluster with this much of the information in some direction is the only witness of it.
+// Its residuals there say nothing, so a sandwich is blind in that direction.
+constexpr double kWholeShare = 1 - 1e-7;
+
+struct Meat {
+  Matrix value;
+  std::vector<Vector> blind;
+};
+
+Vector leverages(const Shares& shares);
+RowMatrix row_scores(const Shares& shares);
+
+// Σ factor(h) · s sᵀ over observations, plus the pseudo-observations of a penalty of this weight.
+// `kind` is HC0, HC2, HC3, HC4, HC4m or HC5. Each row stands for `copies` observations, or for one
+// if that is empty.
+Meat row_meat(const Shares& shares, std::string_view kind, const Vector& copies, double penalty);
+
+Matrix pseudo_meat(const Shares& shares, double penalty);
+
+// The information of a GLM whose observations are reweighted by 1 + h.
+Matrix augmented_information(const Shares& shares, const Vector& copies);
+
+// The user's columns that are constant outside one cluster. Where rows do not have rank one, such
+// a cluster is the only witness of a coefficient although its share is not whole.
+using Confined = std::pair<Index, int>;  // the column and the cluster
+std::vector<Confined> confined_columns(const Model& model, const Indices& cluster_of_row);
+
+template <class Values>
+Values in_design_order(const Model& model, const Values& values) {
+  return model.order().size() ? optional_rows(values, model.order()) : values;
+}
+
+}  // namespace steadfit

@@ -1,0 +1,149 @@
+#include "inference/sandwich_clusters.hpp"
+
+#include "base/memory.hpp"
+#include "inference/sandwich_adjustment.hpp"
+#include "inference/sandwich_products.hpp"
+
+namespace steadfit {
+namespace {
+
+// The mean and variance of the meat along blocks of contrasts. Clusters arrive in waves: threads
+// record one wave in any order, and it is then added in a fixed one.
+//
+// The sum over pairs of clusters is Σ ‖T‖² + tr(T²) over pairs (a, b) of contrasts, where
+// T = Σ_g t_ga t_gbᵀ. That counts t_g t_gᵀ in place of P_gg, which each cluster puts right.
+class Moments {
+ public:
+  Moments(Index contrasts, Index block, Index width, Index clusters)
+      : block_(block), blocks_(contrasts / block), width_(width), clusters_(clusters) {
+    for (Index a = 0; a < contrasts; ++a) {
+      for (Index b = a - a % block; b <= a; ++b) pairs_.push_back({a, b, {}, 0});
+    }
+    // With few clusters it takes less memory to keep every t than every T.
+    constexpr Index kCachedValues = 1 << 19, kFewest = 64, kMost = 8192;
+    wave_ = std::clamp(kCachedValues / std::max<Index>(1, contrasts * width), kFewest, kMost);
+    if (clusters <= wave_ || clusters * contrasts <= Index(pairs_.size()) * width) wave_ = clusters;
+    t_.resize(contrasts * wave_, width);
+    own_.resize(wave_, contrasts * block + blocks_);
+    total_.setZero(own_.cols());
+  }
+
+  Index wave() const { return wave_; }
+
+  void record(Index slot, const Adjustment& cluster) {
+    const RowMatrix& t = cluster.leak();
+    double* own = own_.data() + slot * own_.cols();
+    for (Index first = 0; first < blocks_ * block_; first += block_) {
+      double squares = 0, trace = 0, leaked_trace = 0;
+      for (Index a = first; a < first + block_; ++a) {
+        t_.row(a * wave_ + slot) = t.row(a);
+        for (Index b = first; b < first + block_; ++b) {
+          const double leaked = t.row(a).dot(t.row(b));
+          const double covariance = *own++ = cluster.spread(a, b) - leaked;
+          squares += square(covariance) - square(leaked);
+          if (a != b) continue;
+          trace += covariance;
+          leaked_trace += leaked;
+        }
+      }
+      *own++ = squares + square(trace) - square(leaked_trace);
+    }
+  }
+
+  void add(Span wave) {
+    for (Index slot = 0; slot < wave.count; ++slot) total_ += own_.row(slot);
+    const double time = 2 * pairs_.size() * gram_pass_time(wave.count, width_);
+    parallel_for(pairs_.size(), time, [&](Index k, int) {
+      Pair& pair = pairs_[k];
+      if (wave.first == 0) pair.sum.setZero(width_, width_);
+      for_each_tile({0, wave.count}, [&](Span tile) {
+        add_inner_product(tile_at(t_, {pair.a * wave_ + tile.first, tile.count}),
+                          tile_at(t_, {pair.b * wave_ + tile.first, tile.count}), pair.sum);
+      });
+      if (wave.end() < clusters_) return;
+      const RowMatrix sum = std::move(pair.sum);
+      pair.variance = sum.squaredNorm() + sum.cwiseProduct(sum.transpose()).sum();
+    });
+  }
+
+  void write(ClusterMeat& result) const {
+    const Tile totals(total_.data(), blocks_, block_ * block_ + 1);
+    result.mean = totals.leftCols(block_ * block_);
+    result.variance = totals.rightCols<1>();
+    for (const Pair& pair : pairs_) {
+      result.variance[pair.a / block_] += (pair.a == pair.b ? 1 : 2) * pair.variance;
+    }
+  }
+
+ private:
+  struct Pair {
+    Index a, b;
+    RowMatrix sum;  // T
+    double variance;
+  };
+
+  const Index block_, blocks_, width_, clusters_;
+  Index wave_;
+  std::vector<Pair> pairs_;
+  RowMatrix t_;    // for each contrast in turn, a row for each cluster of the wave
+  RowMatrix own_;  // for each cluster of the wave and each block: P_gg, then its correction
+  Eigen::RowVectorXd total_;
+};
+
+Matrix sum_of_squares(const RowMatrix& scores, Index columns) {
+  const Index width = scores.cols();
+  const std::vector<Span> chunks = chunks_of(scores.rows(), width);
+  const auto sum_chunk = [&](Index c) {
+    RowMatrix gram = RowMatrix::Zero(width, width);
+    for_each_tile(chunks[c], [&](Span tile) {
+      add_gram(tile_at(scores, tile), TileArray::Ones(tile.count), gram);
+    });
+    return gram;
+  };
+  const double time = gram_pass_time(scores.rows(), width);
+  return symmetric_corner(parallel_sum(chunks.size(), time, sum_chunk), columns);
+}
+
+}  // namespace
+
+ClusterMeat cluster_meat(const Shares& shares, const Clusters& clusters, double power,
+                         const RowMatrix& contrasts, Index block) {
+  const Design& design = shares.model().design();
+  const Index width = design.width(), count = contrasts.rows();
+  RowMatrix padded_contrasts = RowMatrix::Zero(padded_width(count), width);
+  padded_contrasts.topLeftCorner(count, design.cols()) = contrasts;
+  const std::unique_ptr<ClusterShares> source = shares.by_cluster(clusters);
+  Moments moments(count, block, width, clusters.count);
+  ClusterMeat result;
+  result.scores = allocate<RowMatrix>(clusters.count, width);
+  const double time_each = 3 * gram_pass_time(design.rows() / clusters.count + 2 * count, width);
+
+  for (Index first = 0; first < clusters.count; first += moments.wave()) {
+    const Span wave{first, std::min(moments.wave(), clusters.count - first)};
+    source->prepare(wave);
+    constexpr Index kMostParts = 32;
+    const Index parts = std::min(kMostParts, wave.count);
+    std::vector<std::vector<Vector>> blind(parts);
+    parallel_for(parts, time_each * wave.count, [&](Index part, int) {
+      ClusterShare share;
+      Adjustment adjustment(power, padded_contrasts);
+      const Index end = (part + 1) * wave.count / parts;
+      for (Index slot = part * wave.count / parts; slot < end; ++slot) {
+        source->read(first + slot, share);
+        adjustment.apply(share, blind[part]);
+        result.scores.row(first + slot) = share.score;
+        if (count > 0) moments.record(slot, adjustment);
+      }
+      checkpoint();
+    });
+    moments.add(wave);
+    for (const std::vector<Vector>& found : blind) {
+      for (const Vector& vector : found) result.meat.blind.push_back(vector.head(design.cols()));
+    }
+  }
+  result.meat.value = sum_of_squares(result.scores, design.cols());
+  moments.write(result);
+  return result;
+}
+
+}  // namespace steadfit

@@ -1,0 +1,164 @@
+#include "models/cox_cluster_shares.hpp"
+
+#include "base/memory.hpp"
+
+namespace steadfit {
+namespace {
+
+// A late entrant whose risk dwarfs an earlier S0 by more than this would lose its digits in
+// C(stop) − C(start).
+constexpr double kMostCancellation = 1e5;
+constexpr Index kRowsBetweenCheckpoints = 1024;
+
+// A lower triangle is stored row by row, in whole packs. Calls body(row, column, position).
+template <class Body>
+EIGEN_ALWAYS_INLINE void for_each_pack(Index width, const Body& body) {
+  for (Index i = 0, position = 0; i < width; ++i) {
+    for (Index j = 0; j <= i; j += kLanes, position += kLanes) body(i, j, position);
+  }
+}
+
+// triangle ← keep · triangle + weight · x xᵀ
+void add_square(const double* x, Index width, double keep, double weight, double* triangle) {
+  for_each_pack(width, [=](Index i, Index j, Index at) {
+    pack_at(triangle + at) = keep * pack_at(triangle + at) + weight * x[i] * pack_at(x + j);
+  });
+}
+
+// Efron's membership of a tied event in the j-th of its time's m risk rows, from 0.
+double tied_membership(Index j, Index m) { return double(m - j) / m; }
+
+}  // namespace
+
+CoxClusterShares::CoxClusterShares(const CoxShares& shares, const Clusters& clusters)
+    : shares_(shares),
+      sets_(shares.sets_),
+      clusters_(clusters),
+      width_(shares.z_.cols()),
+      triangle_(width_ * (width_ + kLanes) / 2) {
+  const Index times = sets_.times.size(), rows = sets_.rows_at_risk();
+  const Vector& log_total = shares.sums_.log_total();
+  first_risk_row_.setZero(times + 1);
+  for (Index t = 0; t < times; ++t) {
+    first_risk_row_[t + 1] = first_risk_row_[t] + sets_.times[t].risk_rows;
+  }
+  Vector log_unit(times);
+  rescale_.resize(times);
+  for (Index t = times - 1; t >= 0; --t) {
+    const bool earliest = t + 1 == times || sets_.starts_stratum(t + 1);
+    const double previous = earliest ? kInfinity : log_unit[t + 1];
+    log_unit[t] = std::min(previous, log_total[first_risk_row_[t]]);
+    rescale_[t] = std::exp(log_unit[t] - previous);
+  }
+  const auto risks_in_units_of = [&](const auto& time) {
+    Vector risks = shares.eta_ - log_unit(time);
+    risks = risks.array().exp();
+    if (sets_.weight.size()) risks.array() *= sets_.weight.head(rows).array();
+    return risks;
+  };
+  hazard_ = log_unit(shares.sums_.time()) - log_total;
+  hazard_ = hazard_.array().exp() * shares.sums_.count().array();
+  at_stop_ = risks_in_units_of(shares.enters_.head(rows));
+  if (sets_.leaves.size()) {
+    at_start_ = risks_in_units_of(Indices(sets_.leaves.head(rows).cwiseMin(int(times - 1))));
+  }
+}
+
+void CoxClusterShares::prepare(Span clusters) {
+  if (clusters.end() <= loaded_.end()) return;
+  constexpr Index kFewestValues = 1 << 22;
+  const Index size = triangle_ + width_;
+  if (sums_.size() == 0) {
+    const Index room = std::max(kFewestValues, shares_.z_.size() / 4) / size;
+    const Index whole_spans = std::max<Index>(1, room / clusters.count) * clusters.count;
+    sums_ = allocate<RowMatrix>(std::min(whole_spans, clusters_.count), size);
+  }
+  loaded_ = {clusters.first, std::min(sums_.rows(), clusters_.count - clusters.first)};
+  // A cluster's sums are the same whichever walk makes them.
+  const double time = 3 * gram_pass_time(sets_.rows_at_risk(), width_);
+  const Index walks = worker_count(loaded_.count, time);
+  parallel_for(walks, time, [&](Index k, int) {
+    const Index first = k * loaded_.count / walks, end = (k + 1) * loaded_.count / walks;
+    sums_.middleRows(first, end - first).setZero();
+    walk({loaded_.first + first, end - first});
+  });
+}
+
+void CoxClusterShares::walk(Span clusters) {
+  Vector running = Vector::Zero(triangle_), for_tied(triangle_);
+  const auto is_wanted = [&](Index row) {
+    return std::size_t(clusters_.of_row[row] - clusters.first) < std::size_t(clusters.count);
+  };
+  const auto can_subtract = [&](Index row) { return at_stop_[row] < kMostCancellation; };
+  const auto add = [&](Index row, double risk, const Vector& triangle) {
+    Eigen::Map<Vector>(sums_of(row), triangle_) += risk * triangle;
+  };
+
+  for (Index t = Index(sets_.times.size()) - 1; t >= 0; --t) {
+    const RiskSets::EventTime& time = sets_.times[t];
+    const Index tied = time.risk_rows;
+    if (tied > 1) for_tied = rescale_[t] * running;
+    for (Index j = 0, k = first_risk_row_[t]; j < tied; ++j, ++k) {
+      if (k % kRowsBetweenCheckpoints == 0) checkpoint();
+      const double* mean = &shares_.risk_means_(k, 0);
+      add_square(mean, width_, j == 0 ? rescale_[t] : 1, hazard_[k], running.data());
+      if (tied == 1) continue;
+      add_square(mean, width_, 1, tied_membership(j, tied) * hazard_[k], for_tied.data());
+    }
+
+    for (Index row = t ? sets_.times[t - 1].end : 0; row < time.end; ++row) {
+      if (row % kRowsBetweenCheckpoints == 0) checkpoint();
+      if (!is_wanted(row)) continue;
+      if (can_subtract(row)) {
+        add(row, at_stop_[row], tied > 1 && row >= time.first_event ? for_tied : running);
+      } else {
+        add_risk_rows_singly(row, sums_of(row));
+      }
+      add_own_terms(row, sums_of(row));
+    }
+
+    if (!sets_.leaves.size() || sets_.starts_stratum(t)) continue;
+    for (Index k = sets_.first_leaving[t]; k < sets_.first_leaving[t + 1]; ++k) {
+      const Index row = sets_.leaving[k];
+      if (is_wanted(row) && can_subtract(row)) add(row, -at_start_[row], running);
+    }
+  }
+}
+
+// L z zᵀ − z uᵀ − u zᵀ, and the score.
+void CoxClusterShares::add_own_terms(Index row, double* sums) const {
+  const double *z = &shares_.z_(row, 0), *u = &shares_.u_(row, 0);
+  const double expected = shares_.scalars_(row, 0);
+  for (Index i = 0; i < width_; ++i) {
+    const double z_i = z[i], deviation = expected * z_i - u[i];
+    for (Index j = 0; j <= i; j += kLanes, sums += kLanes) {
+      pack_at(sums) += deviation * pack_at(z + j) - z_i * pack_at(u + j);
+    }
+  }
+  shares_.add_score(row, sums);
+}
+
+void CoxClusterShares::add_risk_rows_singly(Index row, double* sums) const {
+  checkpoint();
+  const Index t = shares_.enters_[row], first = first_risk_row_[t];
+  const Index tied = row >= sets_.times[t].first_event ? sets_.times[t].risk_rows : 0;
+  for (Index k = first; k < first_risk_row_[sets_.leaves[row]]; ++k) {
+    const double membership = k - first < tied ? tied_membership(k - first, tied) : 1;
+    const double risk = std::exp(shares_.eta_[row] - shares_.sums_.log_total()[k]);
+    const double weight = membership * sets_.weight_of(row) * risk * shares_.sums_.count()[k];
+    add_square(&shares_.risk_means_(k, 0), width_, 1, weight, sums);
+  }
+}
+
+void CoxClusterShares::read(Index cluster, ClusterShare& share) const {
+  const double* sums = &sums_(cluster - loaded_.first, 0);
+  share.factored = false;
+  share.score = Eigen::Map<const Vector>(sums + triangle_, width_);
+  share.information.resize(width_, width_);
+  for_each_pack(width_, [&](Index i, Index j, Index at) {
+    pack_at(&share.information(i, j)) = pack_at(sums + at);
+  });
+  share.information.triangularView<Eigen::StrictlyUpper>() = share.information.transpose();
+}
+
+}  // namespace steadfit

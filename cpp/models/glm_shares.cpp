@@ -1,0 +1,101 @@
+#include "models/glm_shares.hpp"
+
+#include <numeric>
+
+#include "base/memory.hpp"
+
+namespace steadfit {
+namespace {
+
+class GlmClusterShares final : public ClusterShares {
+ public:
+  GlmClusterShares(const Glm& model, const Vector& theta, const RowMatrix& root,
+                   const Clusters& clusters)
+      : design_(model.design()),
+        root_(root),
+        first_(Indices::Zero(clusters.count + 2)),
+        members_(allocate<Indices>(design_.rows())),
+        terms_(allocate<RowMatrix>(design_.rows(), 2)) {
+    for (const int cluster : clusters.of_row) ++first_[cluster + 2];
+    std::partial_sum(first_.begin(), first_.end(), first_.begin());
+    for (int i = 0; i < members_.size(); ++i) members_[first_[clusters.of_row[i] + 1]++] = i;
+
+    const double time = linear_pass_time(design_.rows(), design_.width());
+    parallel_for(design_.chunks().size(), time, [&](Index c, int) {
+      for_each_tile(design_.chunks()[c], [&](Span tile) {
+        const RowTerms terms = model.terms(tile, theta);
+        terms_.col(0).segment(tile.first, tile.count) = terms.score;
+        terms_.col(1).segment(tile.first, tile.count) = terms.weight;
+      });
+    });
+  }
+
+  void read(Index cluster, ClusterShare& share) const override {
+    const Span members{first_[cluster], first_[cluster + 1] - first_[cluster]};
+    const Index width = design_.width(), height = padded_width(members.count);
+    share.factored = height < width;
+    share.score.setZero(width);
+    share.information.setZero(std::min(height, width), width);
+    share.gathered.resize(kTileRows, width);
+    share.whitened.resize(kTileRows, width);
+    for_each_tile(members, [&](Span tile) {
+      TileArray score(tile.count), weight(tile.count);
+      for (Index i = 0; i < tile.count; ++i) {
+        const Index row = members_[tile.first + i];
+        const double* x = design_.tile({row, 1}).data();
+        double* copy = &share.gathered(i, 0);
+        for (Index j = 0; j < width; j += kLanes) pack_at(copy + j) = pack_at(x + j);
+        score[i] = terms_(row, 0);
+        weight[i] = terms_(row, 1);
+      }
+      const Tile z = whiten(top_rows(share.gathered, tile.count), root_, share.whitened);
+      add_rows(z, score, share.score);
+      if (!share.factored) return add_gram(z, weight, share.information);
+      for (Index i = 0; i < tile.count; ++i) {
+        share.information.row(tile.first - members.first + i) = std::sqrt(weight[i]) * z.row(i);
+      }
+    });
+    if (share.factored) return;
+    share.information.triangularView<Eigen::StrictlyUpper>() = share.information.transpose();
+  }
+
+ private:
+  const Design& design_;
+  const RowMatrix& root_;
+  Indices first_, members_;  // cluster g holds the rows members_[first_[g] … first_[g + 1])
+  RowMatrix terms_;          // dl/dη and W side by side, so that a gather finds both at once
+};
+
+}  // namespace
+
+RowShares GlmShares::rows(Span tile, RowMatrix& scratch) const {
+  const Tile x = glm_.design().tile(tile), z = whiten(x, root_, scratch);
+  const TileArray q = squared_norms(z);
+  const auto& [family, outcomes, weights, offset] = glm_.outcome();
+  if (family->name != "binomial") {
+    const RowTerms terms = glm_.terms(tile, theta_);
+    const TileArray leverage = terms.weight * q;
+    return {z, terms.score, terms.score.square(), leverage, z, leverage};
+  }
+
+  // A binomial row mixes successes with failures, and the penalty adds one of each.
+  const TileArray ones = TileArray::Ones(tile.count), y = slice(outcomes, tile);
+  const TileArray weight = weights.size() ? TileArray(slice(weights, tile)) : ones;
+  TileArray eta = multiply(x, theta_);
+  if (offset.size()) eta += slice(offset, tile);
+  const RowTerms success = family->terms(eta, ones);
+  const TileArray rise = success.score, fall = family->terms(eta, 0 * ones).score;
+  const TileArray leverage = weight * success.weight * q;
+  return {z,
+          weight * (y * rise + (1 - y) * fall),
+          weight.square() * (y * rise.square() + (1 - y) * fall.square()),
+          leverage,
+          z,
+          leverage * (rise.square() + fall.square())};
+}
+
+std::unique_ptr<ClusterShares> GlmShares::by_cluster(const Clusters& clusters) const {
+  return std::make_unique<GlmClusterShares>(glm_, theta_, root_, clusters);
+}
+
+}  // namespace steadfit

@@ -1,0 +1,65 @@
+// What a model supplies for sandwiches: each row's and each cluster's share of the score and of
+// the information. All vectors are whitened (x becomes rootᵀx, where root · rootᵀ = I⁻¹), so the
+// shares of the information sum to the identity. They are padded to the design's width.
+#pragma once
+
+#include "models/model.hpp"
+
+namespace steadfit {
+
+// A tile of the design's rows. A row counts with all its repeats and trials.
+struct RowShares {
+  Tile direction;
+  TileArray score;     // the row's score is score · direction
+  TileArray square;    // what score² would be, on average, if all its trials were like one of them
+  TileArray leverage;  // the trace of its information
+  // The pseudo-observations of the penalty add Σ penalty · pseudo · z zᵀ to a meat.
+  Tile pseudo_direction;
+  TileArray pseudo;
+};
+
+struct ClusterShare {
+  Vector score;
+  // The cluster's information, or if `factored` an F with FᵀF equal to it and fewer rows than
+  // columns. Rows of zeros pad F to whole packs.
+  RowMatrix information;
+  bool factored;
+  RowMatrix gathered, whitened;  // scratch
+};
+
+class ClusterShares {
+ public:
+  virtual ~ClusterShares() = default;
+  // Makes these clusters ready to be read, by any threads. Spans come in order.
+  virtual void prepare(Span /*clusters*/) {}
+  virtual void read(Index cluster, ClusterShare& share) const = 0;
+};
+
+// Each row's cluster, from 0, in the order of the design's rows.
+struct Clusters {
+  Indices of_row;
+  Index count;
+};
+
+class Shares {
+ public:
+  explicit Shares(const Model& model) : model_(model) {}
+  virtual ~Shares() = default;
+
+  // At coefficients θ in the design's coordinates. The model must outlive the result.
+  static std::unique_ptr<Shares> at(const Model& model, const Vector& theta, const Matrix& root);
+
+  const Model& model() const { return model_; }
+  // `scratch` is kTileRows × width, and the result may point into it.
+  virtual RowShares rows(Span tile, RowMatrix& scratch) const = 0;
+  // This and the clusters must outlive the result.
+  virtual std::unique_ptr<ClusterShares> by_cluster(const Clusters& clusters) const = 0;
+  // Whether a row's information is a multiple of its score's outer product, as in a GLM. Then a
+  // leverage is at most 1, and is 1 exactly when the row alone determines some contrast.
+  virtual bool has_rank_one_rows() const = 0;
+
+ private:
+  const Model& model_;
+};
+
+}  // namespace steadfit

@@ -1,0 +1,64 @@
+"""Degrees of freedom that match the mean and variance of a cluster-robust variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _core
+from .._errors import InputError
+from .._estimate import Estimate
+from .._types import Floats, Ints
+
+# The values that the core may hold for the contrasts of one pass: 128 MB, and at most 1 GB.
+_USUAL_VALUES = 1 << 24
+_MOST_VALUES = 1 << 27
+
+
+@dataclass(frozen=True, eq=False)
+class Satterthwaite:
+    """Contrasts are whitened, one a row. With two ways of clustering, the smaller result holds."""
+
+    estimate: Estimate
+    clusters: tuple[Ints, ...]
+    power: float
+
+    def each(self, contrasts: Floats) -> Floats:
+        core = self._core()
+        ways = [meat_and_df(core, codes, self.power, contrasts)[1] for codes in self.clusters]
+        df: Floats = np.min(ways, axis=0)
+        return df
+
+    def joint(self, contrasts: Floats) -> float:
+        """Those of the Wishart distribution that Pustejovsky and Tipton's HTZ test assumes."""
+        count, size = contrasts.shape
+        most_clusters = max(int(codes.max()) + 1 for codes in self.clusters)
+        if count * size * min(most_clusters, count * size / 2) > _MOST_VALUES:
+            raise InputError(
+                f"A small-sample joint test of {count:,} among {size:,} coefficients would need "
+                "over 1 GB. Test fewer at a time, or use cov='CR1' with so many clusters."
+            )
+        core, variance = self._core(), 0.0
+        for codes in self.clusters:
+            mean = core.cluster_meat(codes, self.power, contrasts, count).mean.reshape(count, count)
+            standard = np.linalg.solve(np.linalg.cholesky(mean), contrasts)
+            moments = core.cluster_meat(codes, self.power, standard, count)
+            variance = max(variance, moments.variance.item())
+        return float(count * (count + 1) / variance)
+
+    def _core(self) -> _core.Sandwich:
+        return _core.Sandwich(self.estimate.solution, self.estimate.problem.spec.threads)
+
+
+def meat_and_df(
+    core: _core.Sandwich, codes: Ints, power: float, contrasts: Floats
+) -> tuple[_core.Meat, Floats]:
+    """One way's meat, and each contrast's degrees of freedom, from as few passes as fit."""
+    size = contrasts.shape[1]
+    batch = max(1, _USUAL_VALUES // (size * min(size, int(codes.max()) + 1)))
+    df = np.ones(len(contrasts))
+    for first in range(0, max(1, len(df)), batch):
+        part = slice(first, first + batch)
+        result = core.cluster_meat(codes, power, contrasts[part], 1)
+        variance = result.variance
+        np.divide(2 * result.mean[:, 0] ** 2, variance, out=df[part], where=variance > 0)
+    return result.meat, np.maximum(df, 1)

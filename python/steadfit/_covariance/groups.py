@@ -1,0 +1,70 @@
+"""Reads the per-row inputs of a covariance: clusters, and the times of a series."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import InputError
+from .._inputs.numbers import as_array, label_codes, one_per_row
+from .._problem import Problem
+from .._types import Ints
+
+
+def ways_of(cluster: Any) -> list[object]:
+    """The one or two ways of clustering, each a column name or one label for each row."""
+    if isinstance(cluster, list | tuple) and 0 < len(cluster) <= 3:
+        is_ways = all(hasattr(way, "__len__") for way in cluster)
+        ways = list(cluster) if is_ways else [cluster]
+    elif len(shape := getattr(cluster, "shape", ())) == 2:
+        # Column by column, because as one array long integers would be rounded to floats.
+        names = getattr(cluster, "column_names", getattr(cluster, "columns", None))
+        ways = [cluster[name] for name in names] if names is not None else list(cluster.T[:3])
+        if not ways:
+            raise InputError(f"cluster has shape {shape}. Pass one label for each row.")
+    else:
+        ways = [cluster]
+    if len(ways) > 2:
+        raise InputError(
+            "cluster gives more than two ways of clustering. Pass one label for each row, or a "
+            "pair of such; if clusters are nested, pass only the largest."
+        )
+    return ways
+
+
+def cluster_codes(problem: Problem, cluster: object) -> tuple[Ints, ...]:
+    """For each way of clustering, each kept row's code from 0."""
+    clusters = tuple(_codes(kept_values(problem, way, "cluster")) for way in ways_of(cluster))
+    if any(codes.max() == 0 for codes in clusters):
+        raise InputError(
+            "cluster puts every row in one cluster, and a variance needs at least two. Check the "
+            "labels, or leave cluster= out."
+        )
+    return clusters
+
+
+def crossed(first: Ints, second: Ints) -> Ints:
+    """Codes for the pairs that occur."""
+    return _codes(first * (second.max() + 1) + second)
+
+
+def kept_values(problem: Problem, values: object, name: str) -> NDArray[Any]:
+    """One value for each kept row, from values for those or for all of the user's rows."""
+    if isinstance(values, str):
+        raise InputError(
+            f"{name}={values!r} is a column name, and there is no data frame to look it up in. "
+            f"Pass the column itself, as in data[{values!r}]."
+        )
+    array, kept = as_array(values, name), len(problem.rows)
+    if len(array) == kept:
+        return one_per_row(array, name, kept)
+    return np.delete(one_per_row(array, name, problem.input_rows), problem.dropped)
+
+
+def _codes(labels: NDArray[Any]) -> Ints:
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < 4 * len(labels):
+        occurs = np.zeros(int(labels.max()) + 1, dtype=bool)  # much faster than sorting
+        occurs[labels] = True
+        codes: Ints = (np.cumsum(occurs, dtype=np.int64) - 1)[labels]
+        return codes
+    return label_codes(labels, "cluster", len(labels))

@@ -1,0 +1,91 @@
+"""Which covariance the options ask for, and whether it has a meaning for the model."""
+
+import numpy as np
+
+from .._errors import InputError
+from .._estimate import Estimate
+from .._inputs.options import choice
+from .._problem import Problem
+from .clusters import POWERS, clustered
+from .groups import cluster_codes
+from .hac import HAC, serial
+from .sandwich import core_of, plain_df, unequal_variance
+from .wald import Covariance
+
+Cov = str | HAC | None
+
+_HC = ("HC0", "HC1", "HC2", "HC3", "HC4", "HC4m", "HC5")
+_KINDS = ("model", "augmented", *_HC, *POWERS)
+_COX_KINDS = ("model", "HC0", "HC1", "HC3", *POWERS)
+
+
+def covariance(estimate: Estimate, cov: Cov, cluster: object) -> Covariance:
+    """The covariance that `cov` names. Per-row values may cover all rows, or the kept ones."""
+    problem = estimate.problem
+    if isinstance(cov, HAC):
+        kind = "HAC"
+    elif cov is None:
+        kind = _default(problem, cluster is not None)
+    elif str(cov) in ("HAC", str(HAC)):
+        raise InputError("For serial dependence pass an object, as in cov=steadfit.HAC(lags=4).")
+    else:
+        kind = choice(cov, "cov", _KINDS)
+    _check(problem, kind, cluster is not None)
+
+    if kind == "model" or not problem.names:
+        return _model_based(estimate)
+    if kind == "augmented":
+        return _augmented(estimate)
+    if isinstance(cov, HAC):
+        return serial(estimate, cov)
+    if kind in POWERS:
+        return clustered(estimate, kind, cluster_codes(problem, cluster))
+    return unequal_variance(estimate, kind)
+
+
+def _default(problem: Problem, has_clusters: bool) -> str:
+    family = problem.spec.family
+    if has_clusters:
+        return "CR3" if family == "cox" else "CR2"
+    robust = family in ("gaussian", "poisson") or problem.rows.weights is not None
+    return "HC3" if robust else "model"
+
+
+def _check(problem: Problem, kind: str, has_clusters: bool) -> None:
+    spec = problem.spec
+    if has_clusters and kind not in POWERS:
+        raise InputError(
+            f"cov={kind!r} would ignore cluster=. Leave one of them out, or choose a cov from "
+            "'CR0' to 'CR3'."
+        )
+    if kind in POWERS and not has_clusters:
+        raise InputError(f"cov={kind!r} needs cluster=, which gives each row's cluster.")
+    if kind == "augmented" and not (spec.link == "logit" and spec.firth):
+        raise InputError(
+            "cov='augmented' is logistf's covariance, for logistic fits with firth=True only. "
+            "Use cov='model'."
+        )
+    if spec.family == "cox" and kind not in _COX_KINDS:
+        raise InputError(
+            f"cov={kind!r} has no meaning for a Cox model. Use 'HC0' or 'HC1' (Lin and Wei's "
+            "sandwich), 'HC3', or cluster=."
+        )
+    if problem.rows.start is not None and kind in _HC:
+        reason = "Weights need a sandwich, and a" if problem.rows.weights is not None else "A"
+        raise InputError(
+            f"{reason} sandwich on start/stop rows needs cluster=, because rows are not subjects. "
+            "Pass each row's subject."
+        )
+
+
+def _model_based(estimate: Estimate) -> Covariance:
+    label = "classical" if estimate.problem.spec.family == "gaussian" else "inverse information"
+    size = len(estimate.coef)
+    meat, df = estimate.dispersion * np.eye(size), plain_df(estimate)
+    return Covariance("model", label, estimate, meat, np.full(size, df))
+
+
+def _augmented(estimate: Estimate) -> Covariance:
+    information = core_of(estimate).augmented_information(estimate.problem.rows.repeats)
+    label, df = "inverse information of the augmented data", np.full(len(information), np.inf)
+    return Covariance("augmented", label, estimate, np.linalg.inv(information).astype(float), df)

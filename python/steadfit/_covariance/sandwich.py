@@ -1,0 +1,100 @@
+"""What all sandwiches share, and the ones for independent rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import _core
+from .._errors import InputError
+from .._estimate import Estimate
+from .._types import Floats, Ints
+from .._wording import counted, listing
+from .freedom import Satterthwaite
+from .wald import Covariance, touches
+
+_ROUNDING = 1e-15
+
+
+def core_of(estimate: Estimate) -> _core.Sandwich:
+    return _core.Sandwich(estimate.solution, estimate.problem.spec.threads)
+
+
+def plain_df(estimate: Estimate) -> float:
+    return estimate.residual_df if estimate.problem.spec.family == "gaussian" else np.inf
+
+
+def unequal_variance(estimate: Estimate, kind: str) -> Covariance:
+    rows, core = estimate.problem.rows, core_of(estimate)
+    if estimate.residual_df < 1:
+        raise InputError(
+            f"cov={kind!r} needs more observations than coefficients, but the model has "
+            f"{counted(len(estimate.coef), 'coefficient')} for "
+            f"{counted(rows.observations, 'observation')}. Use fewer terms, or cov='model'."
+        )
+    if kind == "HC1":
+        meat = core.row_meat("HC0", rows.repeats, rows.observations / estimate.residual_df)
+    else:
+        meat = core.row_meat(kind, rows.repeats, 1.0)
+    blind = meat.blind
+    if estimate.problem.spec.family == "cox":
+        confined = core.confined_columns(np.arange(len(rows), dtype=np.int32))
+        alone = [j for j, row in confined if rows.repeats is None or rows.repeats[row] == 1]
+        blind += column_directions(estimate, alone)
+    label = f"{kind} sandwich"
+    return sandwich(estimate, kind, label, meat.value, plain_df(estimate), basis_of(blind), "row")
+
+
+def column_directions(estimate: Estimate, columns: Sequence[int]) -> list[Floats]:
+    """The whitened directions in which each of these coefficients alone moves."""
+    return list(np.linalg.inv(estimate.root).T[columns]) if columns else []
+
+
+def basis_of(directions: Sequence[Floats]) -> Floats | None:
+    """Orthonormal rows that span the directions, which may repeat."""
+    if not directions:
+        return None
+    units = np.array([direction / np.linalg.norm(direction) for direction in directions])
+    _, lengths, axes = np.linalg.svd(units, full_matrices=False)
+    basis: Floats = axes[lengths > 1e-4]
+    return basis
+
+
+def sandwich(
+    estimate: Estimate,
+    kind: str,
+    label: str,
+    meat: Floats,
+    df: float | Floats,
+    blind: Floats | None,
+    unit: str,
+    *,
+    notes: tuple[str, ...] = (),
+    clusters: tuple[Ints, ...] = (),
+    satterthwaite: Satterthwaite | None = None,
+) -> Covariance:
+    """The covariance with this meat, whose terms each come from one `unit`."""
+    problem, size = estimate.problem, len(meat)
+    degrees = np.full(size, df, dtype=float)
+    # Where all residuals vanish, an error is as small as rounding allows, and never 0.
+    floor = estimate.dispersion if estimate.is_exact else _ROUNDING * (meat.diagonal().max() or 1)
+    if blind is not None:
+        hidden = np.flatnonzero(touches(estimate.root, blind))
+        if satterthwaite is not None:
+            degrees[hidden] = np.nan
+        if len(hidden):
+            names = listing([problem.names[j] for j in hidden], limit=10)
+            reason = f"one {unit} alone determines each, so residuals cannot show its error"
+            notes += (f"Errors not estimable for {names}: {reason}.",)
+    return Covariance(
+        kind,
+        label,
+        estimate,
+        meat + floor * np.eye(size),
+        degrees,
+        trusts_likelihood=False,
+        forbids_likelihood=unit != "row" or problem.rows.weights is not None,
+        notes=notes,
+        clusters=clusters,
+        blind=blind,
+        satterthwaite=satterthwaite,
+    )
