@@ -10,19 +10,29 @@ namespace {
 constexpr double kMostCancellation = 1e5;
 constexpr Index kRowsBetweenCheckpoints = 1024;
 
-// A lower triangle is stored row by row, in whole packs. Calls body(row, column, position).
+// A lower triangle is stored in square blocks, a pack wide. Calls body(row, column, position) for
+// the top left of each.
 template <class Body>
-EIGEN_ALWAYS_INLINE void for_each_pack(Index width, const Body& body) {
-  for (Index i = 0, position = 0; i < width; ++i) {
-    for (Index j = 0; j <= i; j += kLanes, position += kLanes) body(i, j, position);
+EIGEN_ALWAYS_INLINE void for_each_block(Index width, const Body& body) {
+  for (Index i = 0, position = 0; i < width; i += kLanes) {
+    for (Index j = 0; j <= i; j += kLanes, position += kLanes * kLanes) body(i, j, position);
   }
 }
 
 // triangle ← keep · triangle + weight · x xᵀ
 void add_square(const double* x, Index width, double keep, double weight, double* triangle) {
-  for_each_pack(width, [=](Index i, Index j, Index at) {
-    pack_at(triangle + at) = keep * pack_at(triangle + at) + weight * x[i] * pack_at(x + j);
+  for_each_block(width, [=](Index i, Index j, Index at) {
+    const Pack weighted = weight * pack_at(x + j);
+    for (Index r = 0; r < kLanes; ++r, at += kLanes) {
+      pack_at(triangle + at) = keep * pack_at(triangle + at) + x[i + r] * weighted;
+    }
   });
+}
+
+void prefetch_row(const RowMatrix& matrix, Index row) {
+  constexpr Index kCacheLine = 8;
+  for (Index j = 0; j < matrix.cols(); j += kCacheLine) Eigen::internal::prefetch(&matrix(row, j));
+  Eigen::internal::prefetch(&matrix(row, matrix.cols() - 1));
 }
 
 // Efron's membership of a tied event in the j-th of its time's m risk rows, from 0.
@@ -90,9 +100,15 @@ void CoxClusterShares::walk(Span clusters) {
     return std::size_t(clusters_.of_row[row] - clusters.first) < std::size_t(clusters.count);
   };
   const auto can_subtract = [&](Index row) { return at_stop_[row] < kMostCancellation; };
-  const auto add = [&](Index row, double risk, const Vector& triangle) {
-    Eigen::Map<Vector>(sums_of(row), triangle_) += risk * triangle;
-  };
+
+  // Listing the rows first lets each be fetched while those before it are added.
+  constexpr Index kRowsAhead = 2;
+  Indices wanted(sets_.rows_at_risk());
+  Index remaining = 0;
+  for (int row = 0; row < wanted.size(); ++row) {
+    wanted[remaining] = row;
+    remaining += is_wanted(row);
+  }
 
   for (Index t = Index(sets_.times.size()) - 1; t >= 0; --t) {
     const RiskSets::EventTime& time = sets_.times[t];
@@ -106,36 +122,46 @@ void CoxClusterShares::walk(Span clusters) {
       add_square(mean, width_, 1, tied_membership(j, tied) * hazard_[k], for_tied.data());
     }
 
-    for (Index row = t ? sets_.times[t - 1].end : 0; row < time.end; ++row) {
-      if (row % kRowsBetweenCheckpoints == 0) checkpoint();
-      if (!is_wanted(row)) continue;
-      if (can_subtract(row)) {
-        add(row, at_stop_[row], tied > 1 && row >= time.first_event ? for_tied : running);
-      } else {
-        add_risk_rows_singly(row, sums_of(row));
-      }
-      add_own_terms(row, sums_of(row));
+    const Index first_row = t ? sets_.times[t - 1].end : 0;
+    while (remaining > 0 && wanted[remaining - 1] >= first_row) {
+      const Index row = wanted[--remaining];
+      if (remaining % kRowsBetweenCheckpoints == 0) checkpoint();
+      if (remaining >= kRowsAhead) prefetch(wanted[remaining - kRowsAhead]);
+      const bool whole = can_subtract(row);
+      const Vector& triangle = tied > 1 && row >= time.first_event ? for_tied : running;
+      add_row(row, whole ? at_stop_[row] : 0, triangle.data());
+      if (!whole) add_risk_rows_singly(row, sums_of(row));
     }
 
     if (!sets_.leaves.size() || sets_.starts_stratum(t)) continue;
     for (Index k = sets_.first_leaving[t]; k < sets_.first_leaving[t + 1]; ++k) {
       const Index row = sets_.leaving[k];
-      if (is_wanted(row) && can_subtract(row)) add(row, -at_start_[row], running);
+      if (!is_wanted(row) || !can_subtract(row)) continue;
+      Eigen::Map<Vector>(sums_of(row), triangle_) -= at_start_[row] * running;
     }
   }
 }
 
-// L z zᵀ − z uᵀ − u zᵀ, and the score.
-void CoxClusterShares::add_own_terms(Index row, double* sums) const {
+void CoxClusterShares::prefetch(Index row) const {
+  for (const RowMatrix* matrix : {&shares_.z_, &shares_.u_, &shares_.scalars_}) {
+    prefetch_row(*matrix, row);
+  }
+  prefetch_row(shares_.event_means_, shares_.enters_[row]);
+  prefetch_row(sums_, clusters_.of_row[row] - loaded_.first);
+}
+
+// L z zᵀ − z uᵀ − u zᵀ + risk · triangle, and the score.
+void CoxClusterShares::add_row(Index row, double risk, const double* triangle) {
   const double *z = &shares_.z_(row, 0), *u = &shares_.u_(row, 0);
   const double expected = shares_.scalars_(row, 0);
-  for (Index i = 0; i < width_; ++i) {
-    const double z_i = z[i], deviation = expected * z_i - u[i];
-    for (Index j = 0; j <= i; j += kLanes, sums += kLanes) {
-      pack_at(sums) += deviation * pack_at(z + j) - z_i * pack_at(u + j);
+  double* const sums = sums_of(row);
+  for_each_block(width_, [=](Index i, Index j, Index at) {
+    const Pack z_j = pack_at(z + j), deviation = expected * z_j - pack_at(u + j);
+    for (Index r = 0; r < kLanes; ++r, at += kLanes) {
+      pack_at(sums + at) += z[i + r] * deviation - u[i + r] * z_j + risk * pack_at(triangle + at);
     }
-  }
-  shares_.add_score(row, sums);
+  });
+  shares_.add_score(row, sums + triangle_);
 }
 
 void CoxClusterShares::add_risk_rows_singly(Index row, double* sums) const {
@@ -155,10 +181,12 @@ void CoxClusterShares::read(Index cluster, ClusterShare& share) const {
   share.factored = false;
   share.score = Eigen::Map<const Vector>(sums + triangle_, width_);
   share.information.resize(width_, width_);
-  for_each_pack(width_, [&](Index i, Index j, Index at) {
-    pack_at(&share.information(i, j)) = pack_at(sums + at);
+  using Block = Eigen::Matrix<double, kLanes, kLanes, Eigen::RowMajor>;
+  for_each_block(width_, [&](Index i, Index j, Index at) {
+    const Block block = Eigen::Map<const Block>(sums + at);
+    share.information.block<kLanes, kLanes>(j, i) = block.transpose();
+    share.information.block<kLanes, kLanes>(i, j) = block;
   });
-  share.information.triangularView<Eigen::StrictlyUpper>() = share.information.transpose();
 }
 
 }  // namespace steadfit

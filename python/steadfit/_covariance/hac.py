@@ -1,7 +1,7 @@
 """Sandwiches for serial dependence (Newey and West 1987, 1994; Andrews 1991)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +96,8 @@ def serial(estimate: Estimate, options: HAC) -> Covariance:
     if len(scores) < estimate.problem.rows.observations:
         label, df = f"{label}, rows summed in {len(scores):,} periods", min(df, len(steps))
     meat = (meat + meat.T) / 2 + core.pseudo_meat()
-    return sandwich(estimate, "HAC", label, meat, df, basis_of(by_period.meat.blind), "period")
+    result = sandwich(estimate, "HAC", label, meat, df, basis_of(by_period.meat.blind), "period")
+    return replace(result, hac=replace(options, time=np.append(0, np.cumsum(steps))[ranks]))
 
 
 def _positions(steps: Floats, reach: int) -> Ints:

@@ -1,11 +1,14 @@
 """Which covariance the options ask for, and whether it has a meaning for the model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._errors import InputError
 from .._estimate import Estimate
 from .._inputs.options import choice
 from .._problem import Problem
+from .._types import Bools
 from .clusters import POWERS, clustered
 from .groups import cluster_codes
 from .hac import HAC, serial
@@ -41,6 +44,14 @@ def covariance(estimate: Estimate, cov: Cov, cluster: object) -> Covariance:
     if kind in POWERS:
         return clustered(estimate, kind, cluster_codes(problem, cluster))
     return unequal_variance(estimate, kind)
+
+
+def covariance_like(used: Covariance, estimate: Estimate, rows: Bools | None = None) -> Covariance:
+    """The same kind for another estimate, which was fitted to all of the same rows or to these."""
+    index = slice(None) if rows is None else rows
+    if used.hac is not None:
+        return covariance(estimate, replace(used.hac, time=np.asarray(used.hac.time)[index]), None)
+    return covariance(estimate, used.kind, [codes[index] for codes in used.clusters] or None)
 
 
 def _default(problem: Problem, has_clusters: bool) -> str:

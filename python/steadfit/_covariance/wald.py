@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from .._results.tests import Test
 from .._types import Bools, Floats, Ints
 from .._wording import counted, listing
 from .freedom import Satterthwaite
+
+if TYPE_CHECKING:
+    from .hac import HAC
 
 # A contrast may have this part of its model-based variance in blind directions.
 _NEGLIGIBLE = 1e-6
@@ -34,6 +38,7 @@ class Covariance:
     forbids_likelihood: bool = False
     notes: tuple[str, ...] = ()
     clusters: tuple[Ints, ...] = ()  # each kept row's code from 0, for each way of clustering
+    hac: HAC | None = None  # its time is each kept row's period
     blind: Floats | None = None  # orthonormal rows: the directions in which the meat says nothing
     satterthwaite: Satterthwaite | None = None  # if each contrast has its own degrees of freedom
 
