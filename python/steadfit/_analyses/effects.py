@@ -1,0 +1,67 @@
+"""What the analyses that refit a model share: its covariance again, and a row of results."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._covariance import covariance_like
+from .._errors import InputError
+from .._estimate import Estimate
+from .._inputs.options import flag
+from .._results.fit import Fit
+from .._types import Bools
+
+
+class Effect(NamedTuple):
+    """One coefficient, with the columns of `Fit.table` and its entry in `Fit.separation`."""
+
+    estimate: float = math.nan
+    se: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    statistic: float = math.nan
+    pvalue: float = math.nan
+    separated: bool = False
+
+
+def effect(fit: Fit, column: int, level: float) -> Effect:
+    """Only this coefficient is profiled."""
+    separated = fit.names[column] in fit.separation
+    if np.isnan(fit.se[column]):
+        return Effect(float(fit.coef[column]), separated=separated)
+    c = fit.contrast({fit.names[column]: 1}, level)
+    return Effect(c.estimate, c.se, c.lower, c.upper, c.statistic, c.pvalue, separated)
+
+
+def effects(fit: Fit, level: float) -> list[Effect]:
+    """Every coefficient, from the limits and tests that the fit keeps."""
+    rows, separation = fit.table(level=level).itertuples(), fit.separation
+    return [Effect._make([*values, name in separation]) for name, *values in rows]
+
+
+def effect_frame(rows: list[Effect], exponentiate: bool) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=list(Effect._fields))
+    if flag(exponentiate, "exponentiate"):
+        with np.errstate(over="ignore"):
+            frame[["estimate", "lower", "upper"]] = np.exp(frame[["estimate", "lower", "upper"]])
+    return frame
+
+
+def with_same_covariance(fit: Fit, estimate: Estimate, rows: Bools | None = None) -> Fit:
+    """Another estimate, on all of the fit's rows or these, with its kind of covariance."""
+    return Fit(estimate, covariance_like(fit._covariance, estimate, rows))
+
+
+def require_refittable(fit: object, caller: str) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError(f"{caller}() takes a fit, not {type(fit).__name__}. Fit the model first.")
+    problem = fit._estimate.problem
+    if not problem.terms:
+        raise InputError(f"The model has no terms for {caller}() to show. Add one.")
+    if not problem.spec.intercept and problem.spec.family != "cox":
+        raise InputError(
+            f"{caller}() needs a model with an intercept, which gives each of its fits a baseline. "
+            "Fit the model with one."
+        )

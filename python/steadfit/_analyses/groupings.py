@@ -1,0 +1,75 @@
+"""Reads the `by` of a subgroup analysis."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from .._formula.frames import Frame
+from .._formula.labels import Labels, as_labels, level_name
+from .._formula.text import check_levels
+from .._problem import Problem
+from .._types import Ints
+from .._wording import counted, listing, nearest
+
+MAX_SUBGROUPS = 50
+
+
+class Grouping(NamedTuple):
+    name: str
+    labels: list[str]
+    codes: Ints  # for each fitted row; -1 where it has no label
+
+
+def read_groupings(problem: Problem, by: Any) -> list[Grouping]:
+    if isinstance(by, str):
+        return [_model_column(problem, by)]
+    if isinstance(by, Mapping) or hasattr(by, "columns"):
+        frame = Frame(by)
+    elif _lists_columns(problem, by):
+        return [_model_column(problem, name) for name in dict.fromkeys(by)]
+    elif hasattr(by, "__len__"):
+        name = getattr(by, "name", None)
+        frame = Frame({name if isinstance(name, str) and name else "subgroup": by})
+    else:
+        raise InputError(f"by must be a column's name or a label for each row, not {by!r}.")
+    if frame.rows != problem.input_rows or not frame.names:
+        raise InputError(
+            f"by has {counted(frame.rows, 'value')}, but the data passed to the fit had "
+            f"{counted(problem.input_rows, 'row')}. Give one label for each of those rows."
+        )
+    return [_grouping(frame, name, problem.kept) for name in frame.names]
+
+
+def _lists_columns(problem: Problem, by: object) -> bool:
+    is_short_list = isinstance(by, list | tuple) and 0 < len(by) < min(problem.input_rows, 20)
+    return is_short_list and all(isinstance(name, str) for name in by)  # type: ignore[attr-defined]
+
+
+def _model_column(problem: Problem, name: str) -> Grouping:
+    frame = Frame(problem.encoder.data if problem.encoder else {})
+    if name not in frame.names:
+        known = f" Its columns are {listing(nearest(name, frame.names))}." if frame.names else ""
+        raise InputError(
+            f"by={name!r} is not a column of the model's formula, and a fit keeps no others."
+            f"{known} Pass the column itself, as in by=data[{name!r}]."
+        )
+    return _grouping(frame, name, np.arange(frame.rows))
+
+
+def _grouping(frame: Frame, name: str, kept: Ints) -> Grouping:
+    values, missing = frame.column(name, "by")
+    values, present = values[kept], np.ones(len(kept), bool) if missing is None else ~missing[kept]
+    if not isinstance(values, Labels) and values.dtype.kind == "f":
+        present &= ~np.isnan(values)
+    labels = as_labels(values[present])
+    if not 2 <= len(labels.levels) <= MAX_SUBGROUPS:
+        raise InputError(
+            f"by ({name!r}) has {counted(len(labels.levels), 'distinct value')} in the fitted "
+            f"rows. Give from 2 to {MAX_SUBGROUPS} groups; cut a measurement, as in age >= 65."
+        )
+    check_levels(labels, f"by ({name!r})")
+    labels, codes = labels.sorted(), np.full(len(kept), -1)
+    codes[present] = labels.codes
+    return Grouping(name, list(map(level_name, labels.levels)), codes)

@@ -1,0 +1,182 @@
+"""A term's effect within subgroups, and the test that it differs between them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError, SeparationError
+from .._independent import fit_independent
+from .._inputs.options import confidence_level, flag
+from .._problem import Problem
+from .._reports.labels import comparison_labels, count_heading
+from .._reports.methods import interval_note
+from .._reports.summary import ratio_name
+from .._results.fit import Fit
+from .._results.lookup import known_name
+from .._types import Bools, Floats
+from .._wording import listing
+from .effects import Effect, effect, effect_frame, require_refittable, with_same_covariance
+from .groupings import Grouping, read_groupings
+
+OK = "ok"
+_SEPARATED = "separated: use firth=True"
+_NOT_ESTIMABLE = "not estimable"
+
+
+def subgroups(
+    fit: Fit, term: str, by: object, *, exponentiate: bool = False, level: float = 0.95
+) -> pd.DataFrame:
+    """The effect of a term within each subgroup, with the test of interaction.
+
+    The model is fitted anew in each subgroup, with the fit's options and kind of covariance, and
+    without the covariates that are constant there. The test adds the subgroups and their products
+    with the term to the model, on the rows of the subgroups that have an estimate.
+
+    Args:
+        fit: The model for all the rows.
+        term: The treatment or exposure. It must not be part of an interaction.
+        by: A column of the model, or an array or series with a label for each row of the data that
+            was passed to the fit, in that order. For several, a list of columns, a dict of such
+            arrays, or a data frame. Rows without a label are left out.
+        exponentiate: Give estimates and limits as ratios.
+        level: The confidence level.
+
+    Returns:
+        A frame indexed by `by`, `subgroup` and `term` (the coefficient). It has `n`, `events`, the
+        columns of [`Fit.table`][steadfit.Fit.table], `separated`, `status`, `interaction_pvalue`
+        and `interaction_status`. A status is `"ok"` or says why the numbers are missing.
+        [`paper_table`][steadfit.paper_table] and [`plot.forest`][steadfit.plot.forest] take it.
+    """
+    require_refittable(fit, "subgroups")
+    problem, level = fit._estimate.problem, confidence_level(level)
+    exponentiate, term = flag(exponentiate, "exponentiate"), known_name(term, problem.terms, "term")
+    _refuse_interactions(problem, term)
+    groupings = read_groupings(problem, by)
+    analysis = _Analysis(fit, fit._estimate.X, problem.terms[term], level)
+    frames = {grouping.name: analysis.frame(grouping, exponentiate) for grouping in groupings}
+    frame = pd.concat(frames, names=["by"])
+    frame.attrs = _describe(fit, term, level, groupings) | {"exponentiated": exponentiate}
+    return frame
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    fit: Fit
+    X: Floats
+    columns: tuple[int, ...]  # of the term
+    level: float
+
+    def frame(self, grouping: Grouping, exponentiate: bool) -> pd.DataFrame:
+        problem, width = self.fit._estimate.problem, len(self.columns)
+        results, sizes = [], []
+        for code in range(len(grouping.labels)):
+            members = grouping.codes == code
+            part = _on_rows(problem, members)
+            results += self._within(part, members)
+            sizes += [(part.rows.observations, part.rows.events)] * width
+        statuses = [status for _, status in results]
+        frame = effect_frame([row for row, _ in results], exponentiate)
+        frame.insert(0, "n", [n for n, _ in sizes])
+        if self.fit.events is not None:
+            frame.insert(1, "events", [events for _, events in sizes])
+        frame["status"] = statuses
+        usable = np.flatnonzero(frame["estimate"].notna().to_numpy().reshape(-1, width).any(axis=1))
+        # Without the most extreme subgroup, the test would understate the differences.
+        is_partial = _SEPARATED in statuses
+        test = (
+            (math.nan, _SEPARATED) if is_partial else self._interaction(grouping, usable.tolist())
+        )
+        frame["interaction_pvalue"], frame["interaction_status"] = test
+        names = [problem.names[j] for j in self.columns]
+        frame.index = pd.MultiIndex.from_product(
+            [grouping.labels, names], names=["subgroup", "term"]
+        )
+        return frame
+
+    def _within(self, part: Problem, members: Bools) -> list[tuple[Effect, str]]:
+        family, rows = part.spec.family, part.rows
+        if family != "gaussian" and not rows.y.any():
+            return self._nothing("no events")
+        if family == "binomial" and rows.events == rows.observations:
+            return self._nothing("only events")
+        try:
+            estimate, kept, aliased = fit_independent(part, self.X[members])
+            if aliased.issuperset(self.columns):
+                return self._nothing(_NOT_ESTIMABLE)
+            within = with_same_covariance(self.fit, estimate, members)
+        except SeparationError:
+            return self._nothing(_SEPARATED)
+        except InputError as error:  # such as a single cluster, or too few rows
+            return self._nothing(_first_sentence(error))
+        found = [
+            Effect() if j in aliased else effect(within, kept.index(j), self.level)
+            for j in self.columns
+        ]
+        return [(row, _status(row)) for row in found]
+
+    def _nothing(self, reason: str) -> list[tuple[Effect, str]]:
+        return [(Effect(), reason)] * len(self.columns)
+
+    def _interaction(self, grouping: Grouping, usable: list[int]) -> tuple[float, str]:
+        if len(usable) < 2:
+            return math.nan, "fewer than two subgroups have an estimate"
+        members = np.isin(grouping.codes, usable)
+        X, codes = self.X[members], grouping.codes[members]
+        indicators = [codes == code for code in usable[1:]]
+        products = [X[:, j] * indicator for indicator in indicators for j in self.columns]
+        X = np.column_stack([X, *indicators, *products])
+        names = tuple(f"column {j}" for j in range(X.shape[1]))
+        problem = replace(_on_rows(self.fit._estimate.problem, members), names=names)
+        try:
+            estimate, kept, _ = fit_independent(problem, X)
+            tested = [names[j] for j in kept if j >= len(names) - len(products)]
+            if not tested:
+                return math.nan, _NOT_ESTIMABLE
+            pooled = with_same_covariance(self.fit, estimate, members)
+            if np.isnan(pooled.se[-len(tested) :]).any():
+                return math.nan, "error not estimable"
+            return pooled.test(*tested).pvalue, OK
+        except SeparationError:
+            return math.nan, _SEPARATED
+        except InputError as error:
+            return math.nan, _first_sentence(error)
+
+
+def _on_rows(problem: Problem, members: Bools) -> Problem:
+    dropped = np.delete(np.arange(problem.input_rows), problem.kept[members])
+    return Problem(problem.spec, problem.rows.take(members), problem.names, dropped)
+
+
+def _status(row: Effect) -> str:
+    if math.isnan(row.estimate):
+        return _NOT_ESTIMABLE
+    return "error not estimable" if math.isnan(row.se) else OK
+
+
+def _first_sentence(error: InputError) -> str:
+    return str(error).split(". ")[0].rstrip(".")
+
+
+def _refuse_interactions(problem: Problem, label: str) -> None:
+    terms = problem.encoder.terms if problem.encoder else {}
+    if others := [k for k, t in terms.items() if k != label and t.factors & terms[label].factors]:
+        raise InputError(
+            f"{label!r} shares a factor with {listing(others)}, so it has no effect of its own. "
+            "Fit the model without the interaction: subgroups() adds the one that it tests."
+        )
+
+
+def _describe(fit: Fit, term: str, level: float, groupings: list[Grouping]) -> dict[str, Any]:
+    """What a table or figure needs beside the rows. Plain values, because pandas compares them."""
+    problem = fit._estimate.problem
+    return {
+        "ratio": ratio_name(problem.spec),
+        "level": level,
+        "counts": count_heading(problem),
+        "methods": interval_note(fit),
+        "comparisons": comparison_labels(problem, term),
+        "unlabelled": {g.name: int((g.codes < 0).sum()) for g in groupings},
+    }

@@ -1,0 +1,66 @@
+"""Each term alone, beside the adjusted model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from .._estimate import Estimate
+from .._inputs.options import confidence_level
+from .._problem import Problem
+from .._results.fit import Fit
+from .effects import Effect, effect, effect_frame, effects, require_refittable, with_same_covariance
+
+
+def univariable(fit: Fit, *, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+    """Each term's unadjusted effect beside its adjusted one.
+
+    Every model uses the fit's rows, options, strata, offset and kind of covariance. A term keeps
+    the terms that give it its meaning: `a:b` is fitted with `a` and `b`, and `x` with `I(x**2)`.
+
+    Args:
+        fit: The adjusted model.
+        exponentiate: Give estimates and limits as ratios.
+        level: The confidence level.
+
+    Returns:
+        A frame with a row for each coefficient but the intercept. `frame["univariable"]` and
+        `frame["adjusted"]` each have the columns of [`Fit.table`][steadfit.Fit.table], and
+        `separated`: whether the estimate is finite only through the penalty.
+    """
+    require_refittable(fit, "univariable")
+    level, first = confidence_level(level), int(fit._estimate.problem.spec.intercept)
+    alone = [row for _, _, rows in fits_alone(fit, level) for row in rows]
+    parts = {"univariable": alone, "adjusted": effects(fit, level)[first:]}
+    frame = pd.concat({k: effect_frame(rows, exponentiate) for k, rows in parts.items()}, axis=1)
+    frame.index = pd.Index(fit.names[first:], name="term")
+    frame.attrs = fit.table(level=level).attrs
+    return frame
+
+
+def fits_alone(fit: Fit, level: float) -> Iterator[tuple[str, Fit, list[Effect]]]:
+    """Each term, its unadjusted fit, and its coefficients in that."""
+    problem, X = fit._estimate.problem, fit._estimate.X
+    intercept = problem.names[: problem.spec.intercept]
+    for term, own in problem.terms.items():
+        terms = _companions(problem, term)
+        columns = [j for other in terms for j in problem.terms[other]]
+        names = (*intercept, *(problem.names[j] for j in columns))
+        encoder = problem.encoder.subset(terms) if problem.encoder else None
+        smaller = replace(problem, names=names, encoder=encoder)
+        alone = with_same_covariance(fit, Estimate(smaller, [X[:, j] for j in columns]))
+        yield term, alone, [effect(alone, names.index(problem.names[j]), level) for j in own]
+
+
+def _companions(problem: Problem, label: str) -> list[str]:
+    """The term and those that it cannot be read without, in the model's order."""
+    if problem.encoder is None:
+        return [label]
+    terms = problem.encoder.terms
+    own, margins = terms[label], {frozenset[str](), *(term.factors for term in terms.values())}
+    # In x:a + x:b, the first stands in for the missing x, and the second is coded against it.
+    return [
+        other
+        for other, term in terms.items()
+        if term.variables <= own.variables or term.factors & own.factors not in margins
+    ]

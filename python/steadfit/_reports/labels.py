@@ -1,0 +1,95 @@
+"""Names for readers: `stage`, where the formula says `C(stage)`."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .._errors import InputError
+from .._formula.expressions import Expression
+from .._formula.labels import level_name
+from .._problem import Problem
+
+# From a column, term or coefficient, or a (column, level) pair, to what is printed for it.
+Relabelling = Mapping[Any, str] | None
+
+_CATEGORICAL = re.compile(r"C\(([^,]*)\)")
+
+
+class Labeller:
+    """The user's labels, and readable defaults for the rest."""
+
+    def __init__(self, labels: Relabelling = None) -> None:
+        if not isinstance(labels, Mapping | None):
+            raise InputError('labels must be a dict, as in {"bili": "Bilirubin, mg/dl"}.')
+        self._given = {
+            tuple(map(level_name, key)) if isinstance(key, tuple) else key: str(label)
+            for key, label in (labels or {}).items()
+        }
+
+    def name(self, *keys: str) -> str:
+        """The label of the first key that has one, or else the last key itself."""
+        return next((self._given[key] for key in keys if key in self._given), keys[-1])
+
+    def level(self, column: str, level: str) -> str:
+        return self._given.get((column, level), level)
+
+    def term(self, problem: Problem, term: str) -> str:
+        if problem.encoder is None:
+            return self.name(term)
+        factors = (factor for factor, _ in problem.encoder._layout[term][0].parts)
+        return self.name(term, " × ".join(self.name(f.label, _plain(f)) for f in factors))
+
+    def levels(self, problem: Problem, term: str, levels: tuple[str, ...]) -> list[str]:
+        assert problem.encoder is not None
+        ((factor, _),) = problem.encoder._layout[term][0].parts
+        return [self.level(_plain(factor), level) for level in levels]
+
+    def coefficients(self, problem: Problem, term: str) -> list[str]:
+        """A label for each of the term's coefficients that can be read on its own."""
+        if problem.encoder is None:
+            return [self.name(term)]
+        defaults: list[str] = []
+        for block in problem.encoder._layout[term]:
+            parts = [[self._part(f, name) for name in coding.names] for f, coding in block.parts]
+            defaults += (" × ".join(p[::-1]) for p in itertools.product(*parts[::-1]))
+        names = (problem.names[j] for j in problem.terms[term])
+        return list(map(self.name, names, defaults))
+
+    def _part(self, factor: Expression, name: str) -> str:
+        label, field = self.name(factor.label, _plain(factor)), name[len(factor.label) + 1 : -1]
+        return (
+            f"{label}: {self.level(_plain(factor), field.removeprefix('T.'))}" if field else label
+        )
+
+
+def comparison_labels(problem: Problem, term: str) -> dict[str, str]:
+    """What each of the term's coefficients compares, as in `arm: active vs placebo`."""
+    labeller = Labeller()
+    labels = labeller.coefficients(problem, term)
+    if levels := problem.encoder.levels(term) if problem.encoder else None:
+        labels = [f"{label} vs {level_name(levels.reference)}" for label in labels]
+    return {problem.names[j]: label for j, label in zip(problem.terms[term], labels, strict=True)}
+
+
+def coefficient_label(problem: Problem, column: int) -> str:
+    name = problem.names[column]
+    terms = (term for term, columns in problem.terms.items() if column in columns)
+    return next((comparison_labels(problem, term)[name] for term in terms), name)
+
+
+def count_heading(problem: Problem) -> str:
+    family = problem.spec.family
+    if family == "gaussian":
+        return "N"
+    return "Events/N" if family != "poisson" and problem.rows.start is None else "Events/rows"
+
+
+def _plain(factor: Expression) -> str:
+    """Without the `C()` and the contrasts that only tell the formula how to code it."""
+    if len(factor.variables) == 1:
+        column = re.escape(factor.variables[0])
+        if re.fullmatch(rf"`?{column}`?|C\(`?{column}`?(,.*)?\)", factor.label):
+            return factor.variables[0]
+    wrapped = _CATEGORICAL.fullmatch(factor.label)
+    return wrapped[1] if wrapped else factor.label

@@ -1,0 +1,125 @@
+"""How a fit was made, in words for a paper."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._results.inference import Inference
+from .._wording import counted
+from .references import REFERENCES
+from .summary import MODELS
+
+_SANDWICH_SOURCES = {
+    "HC0": "White 1980",
+    "HC4": "Cribari-Neto 2004",
+    "HC4m": "Cribari-Neto and da Silva 2011",
+    "HC5": "Cribari-Neto et al. 2007",
+    **dict.fromkeys(("HC1", "HC2", "HC3"), "MacKinnon and White 1985"),
+    **dict.fromkeys(("CR0", "CR1"), "Liang and Zeger 1986"),
+    **dict.fromkeys(("CR2", "CR3"), "Bell and McCaffrey 2002"),
+}
+
+
+def describe(fit: Inference) -> str:
+    from .. import __version__
+
+    sentences = [_model(fit), *_data(fit), *_inference(fit)]
+    text = " ".join([*sentences, f"The analysis used steadfit {__version__}."])
+    cited = [entry for key, entry in sorted(REFERENCES.items()) if key in text]
+    return "\n\n".join([text, "\n".join(cited)]).strip()
+
+
+def interval_note(fit: Inference) -> str:
+    """One sentence for the foot of a table. It also holds for refits on other rows or terms."""
+    penalized = "penalized " * fit._estimate.problem.spec.firth
+    if fit._uses_likelihood(None, "lr"):
+        return f"Profile {penalized}likelihood intervals and {penalized}likelihood-ratio tests."
+    kind = fit._covariance.kind
+    errors = "model-based" if kind == "model" else f"{kind} sandwich"
+    return f"Wald intervals and tests, with {errors} standard errors."
+
+
+def _model(fit: Inference) -> str:
+    problem = fit._estimate.problem
+    spec, rows = problem.spec, problem.rows
+    text = f"We used {MODELS[spec.family, spec.link][0]}"
+    if spec.family == "cox":
+        text += " (Cox 1972)"
+    if spec.firth and spec.link in ("probit", "cloglog"):  # for these it is not bias reduction
+        text += " with the Jeffreys-prior penalty (Kosmidis and Firth 2021)"
+    elif spec.firth:
+        applied = {"cox": "; Heinze and Schemper 2001", "binomial": "; Heinze and Schemper 2002"}
+        text += f" with Firth's penalized likelihood (Firth 1993{applied.get(spec.family, '')})"
+    if spec.ties:
+        source = {"efron": "Efron 1977", "breslow": "Breslow 1974"}[spec.ties]
+        text += f", and {spec.ties.capitalize()}'s method for tied times ({source})"
+    clauses = []
+    if rows.start is not None:
+        clauses.append("start/stop intervals at risk")
+    if rows.strata is not None and (count := np.count_nonzero(np.bincount(rows.strata))) > 1:
+        clauses.append(f"a separate baseline hazard in each of {count:,} strata")
+    if rows.offset is not None:
+        clauses.append("an offset")
+    if rows.weights is not None:
+        clauses.append("weighted observations")
+    return text + (f". The model had {_joined(clauses)}." if clauses else ".")
+
+
+def _data(fit: Inference) -> Iterator[str]:
+    rows = fit._estimate.problem.rows
+    text = f"It was fitted to {counted(fit.n, 'observation' if rows.start is None else 'interval')}"
+    text += "" if fit.events is None else f" with {counted(fit.events, 'event')}"
+    if len(fit.dropped):
+        sized = rows.weights is not None or rows.repeats is not None
+        reason = "missing values" + " or a weight or count of 0" * sized
+        text += f", after leaving out {counted(len(fit.dropped), 'row')} with {reason}"
+    yield f"{text}."
+    if separation := fit.separation:
+        from .labels import coefficient_label  # it loads pandas
+
+        problem = fit._estimate.problem
+        separated = [f"'{coefficient_label(problem, fit.names.index(k))}'" for k in separation]
+        yield f"Without the penalty, no finite estimate exists for {_joined(separated)}."
+
+
+def _inference(fit: Inference) -> Iterator[str]:
+    spec, covariance = fit._estimate.problem.spec, fit._covariance
+    if covariance.kind == "augmented":
+        yield "Standard errors come from the information of the augmented data."
+    elif covariance.kind != "model":
+        name, _, details = covariance.label.partition(", ")
+        details = details.removesuffix(", Satterthwaite degrees of freedom")
+        sources = "; ".join(_sandwich_sources(fit))
+        details = f", with {details}" if details else ""
+        yield f"Standard errors are from the {name} ({sources}){details}."
+    penalized, degrees = "penalized " * spec.firth, fit.df
+    if fit._uses_likelihood(None, "lr"):
+        yield (
+            f"Confidence intervals are profile {penalized}likelihood intervals, and p-values are "
+            f"from {penalized}likelihood-ratio tests."
+        )
+        return
+    law = "the normal distribution"
+    if covariance.satterthwaite is not None:
+        law = "the t distribution with Satterthwaite degrees of freedom"
+    elif np.isfinite(degrees).any():
+        law = f"the t distribution with {counted(round(degrees[0]), 'degree')} of freedom"
+    errors = ", with classical standard errors" * (covariance.kind == "model")
+    yield f"Confidence intervals and p-values are Wald's, from {law}{errors}."
+
+
+def _sandwich_sources(fit: Inference) -> Iterator[str]:
+    covariance = fit._covariance
+    is_cox = fit._estimate.problem.spec.family == "cox"
+    if is_cox:
+        yield "Lin and Wei 1989"
+    if covariance.kind == "HAC":
+        yield "Newey and West 1987" if "Bartlett" in covariance.label else "Andrews 1991"
+    elif not (is_cox and covariance.kind in ("HC0", "HC1")):
+        yield _SANDWICH_SOURCES[covariance.kind]
+    if len(covariance.clusters) == 2:
+        yield "Cameron et al. 2011"
+
+
+def _joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

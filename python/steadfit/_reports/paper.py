@@ -1,0 +1,170 @@
+"""The table of a paper, as text, HTML, LaTeX or Word."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._errors import InputError
+from .._extras import needs_extra
+from .._inputs.options import whole_number
+from .._results.fit import Fit
+from .cells import estimate_text, pvalue_text
+from .labels import Relabelling
+from .lines import listing_of
+from .sheet import Sheet
+
+_INDENT = "\N{EM SPACE}"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # after \\ they would be arguments
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "−": "$-$",
+        "†": r"\dag{}",
+        "\N{GREEK SMALL LETTER MU}": r"\textmu{}",
+        _INDENT: r"\quad{}",
+    }
+)
+
+
+@dataclass(frozen=True, repr=False)
+class PaperTable:
+    """A finished table. It prints as text, and as HTML in a notebook."""
+
+    _header: tuple[tuple[str, str], ...]  # each column's model, and its own heading
+    _rows: tuple[tuple[str, ...], ...]  # each begins with its label
+    caption: str | None
+    notes: tuple[str, ...]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The cells, as text."""
+        return self._frame(str)
+
+    def html(self) -> str:
+        """The table as an HTML fragment, with its styles."""
+        table = self._make("html", gt_style={"source_notes_font_size": "12px"})
+        left = "<style>.steadfit th.gt_stub { text-align: left !important; }</style>"
+        return f'<div class="steadfit tex2jax_ignore mathjax_ignore">{left}{table}</div>'
+
+    def latex(self, label: str | None = None) -> str:
+        """The table for a document that loads `booktabs`, `makecell` and `threeparttable`.
+
+        Args:
+            label: Its key, for `\\ref`.
+        """
+        style = {"tab_width": None, "tabcolsep": "6pt", "data_addlinespace": None}
+        return str(self._make("tex", _for_latex, label, tex_style=style))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.html`, `.tex` or `.docx` file, replacing any that is there."""
+        file = Path(path)
+        match file.suffix.lower():
+            case ".docx":
+                self._make("docx").save(str(file))
+            case ".tex":
+                file.write_text(self.latex() + "\n", encoding="utf-8")
+            case ".html":
+                head = '<!DOCTYPE html>\n<meta charset="utf-8">\n'
+                file.write_text(head + self.html(), encoding="utf-8")
+            case _:
+                raise InputError(
+                    f"Cannot tell the format of {file.name!r}. End it in .html, .tex or .docx."
+                )
+
+    def __repr__(self) -> str:
+        return self._sheet().text().replace(_INDENT, " ").lstrip("\n")
+
+    def _repr_html_(self) -> str:
+        return self._sheet().html()
+
+    def _sheet(self) -> Sheet:
+        models = ["", *(model * (name != "p") for model, name in self._header)]
+        names = ["", *(name for _, name in self._header)]
+        rows = [[label.replace(_INDENT, 2 * _INDENT), *cells] for label, *cells in self._rows]
+        header, *body = [models, names, *rows] if any(models) else [names, *rows]
+        return Sheet(self.caption or "", (), header, body, self.notes)
+
+    def _frame(self, escape: Callable[[str], str]) -> pd.DataFrame:
+        header = [(escape(model), escape(name)) for model, name in self._header]
+        columns: pd.Index[Any] = pd.MultiIndex.from_tuples(header)
+        if not any(model for model, _ in header):
+            columns = columns.get_level_values(1)
+        cells = [list(map(escape, row[1:])) for row in self._rows]
+        return pd.DataFrame(cells, [escape(row[0]) for row in self._rows], columns)
+
+    def _make(
+        self,
+        kind: str,
+        escape: Callable[[str], str] = str,
+        label: str | None = None,
+        **style: object,
+    ) -> Any:
+        with needs_extra("tables"):
+            from maketables import MTable
+
+        notes = " ".join(map(escape, self.notes))
+        caption = escape(self.caption) if self.caption else None
+        return MTable(self._frame(escape), notes, caption, label).make(kind, **style)
+
+
+def paper_table(
+    result: Fit | pd.DataFrame,
+    *,
+    univariable: bool = False,
+    labels: Relabelling = None,
+    caption: str | None = None,
+    level: float | None = None,
+    digits: int = 2,
+) -> PaperTable:
+    """The table of a paper: each level with its counts, ratio, interval and p-value.
+
+    It shows reference levels, leaves out the intercept, names the methods, and marks the
+    estimates that are finite only through the penalty. Labels are text in every format.
+
+    Args:
+        result: A fit, or the frame from [`subgroups`][steadfit.subgroups].
+        univariable: Put each term's unadjusted effect beside its adjusted one.
+        labels: What to print for a column, term or coefficient, or for a `(column, level)` pair.
+            Keys that the model does not use are ignored, so one dict serves a whole paper.
+        caption: The table's title.
+        level: A fit's confidence level, by default 0.95.
+        digits: Decimals. Narrow intervals and small ratios get more, and large ratios fewer.
+    """
+    digits = whole_number(digits, "digits", 1, 6)
+    listing = listing_of(result, labels, level, univariable)
+    header = [("", listing.count_heading)]
+    header += [
+        (model, name)
+        for model in listing.models
+        for name in (listing.scale, listing.pvalue_heading)
+    ]
+    rows = []
+    for line in listing.lines:
+        row = [_INDENT * line.indented + _one_line(line.label), line.counts]
+        for cell in line.cells:
+            row += estimate_text(cell, bool(listing.ratio), digits), pvalue_text(cell.pvalue)
+        rows.append(tuple(row))
+    notes = tuple(map(_one_line, listing.notes + listing.marks))
+    return PaperTable(tuple(header), tuple(rows), _one_line(caption) if caption else None, notes)
+
+
+def _for_latex(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))  # two hyphens would become a dash
+
+
+def _one_line(text: object) -> str:
+    """Word refuses control characters, and headers from spreadsheets often hold line breaks."""
+    return _CONTROL.sub(" ", str(text))

@@ -1,0 +1,44 @@
+"""The works that a fit's description cites, by the key that it uses for each."""
+
+REFERENCES = {
+    "Andrews 1991": "Andrews DWK (1991). Heteroskedasticity and autocorrelation consistent "
+    "covariance matrix estimation. Econometrica 59:817–858.",
+    "Bell and McCaffrey 2002": "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors "
+    "for linear regression with multi-stage samples. Survey Methodology 28:169–181.",
+    "Breslow 1974": "Breslow N (1974). Covariance analysis of censored survival data. "
+    "Biometrics 30:89–99.",
+    "Cameron et al. 2011": "Cameron AC, Gelbach JB, Miller DL (2011). Robust inference with "
+    "multiway clustering. Journal of Business & Economic Statistics 29:238–249.",
+    "Cox 1972": "Cox DR (1972). Regression models and life-tables. Journal of the Royal "
+    "Statistical Society, Series B 34:187–220.",
+    "Cribari-Neto 2004": "Cribari-Neto F (2004). Asymptotic inference under heteroskedasticity of "
+    "unknown form. Computational Statistics & Data Analysis 45:215–233.",
+    "Cribari-Neto and da Silva 2011": "Cribari-Neto F, da Silva WB (2011). A new "
+    "heteroskedasticity-consistent covariance matrix estimator for the linear regression model. "
+    "Advances in Statistical Analysis 95:129–146.",
+    "Cribari-Neto et al. 2007": "Cribari-Neto F, Souza TC, Vasconcellos KLP (2007). Inference "
+    "under heteroskedasticity and leveraged data. Communications in Statistics: Theory and "
+    "Methods 36:1877–1888.",
+    "Efron 1977": "Efron B (1977). The efficiency of Cox's likelihood function for censored data. "
+    "Journal of the American Statistical Association 72:557–565.",
+    "Firth 1993": "Firth D (1993). Bias reduction of maximum likelihood estimates. "
+    "Biometrika 80:27–38.",
+    "Heinze and Schemper 2001": "Heinze G, Schemper M (2001). A solution to the problem of "
+    "monotone likelihood in Cox regression. Biometrics 57:114–119.",
+    "Heinze and Schemper 2002": "Heinze G, Schemper M (2002). A solution to the problem of "
+    "separation in logistic regression. Statistics in Medicine 21:2409–2419.",
+    "Kosmidis and Firth 2021": "Kosmidis I, Firth D (2021). Jeffreys-prior penalty, finiteness "
+    "and shrinkage in binomial-response generalized linear models. Biometrika 108:71–82.",
+    "Liang and Zeger 1986": "Liang K-Y, Zeger SL (1986). Longitudinal data analysis using "
+    "generalized linear models. Biometrika 73:13–22.",
+    "Lin and Wei 1989": "Lin DY, Wei LJ (1989). The robust inference for the Cox proportional "
+    "hazards model. Journal of the American Statistical Association 84:1074–1078.",
+    "MacKinnon and White 1985": "MacKinnon JG, White H (1985). Some heteroskedasticity-consistent "
+    "covariance matrix estimators with improved finite sample properties. Journal of "
+    "Econometrics 29:305–325.",
+    "Newey and West 1987": "Newey WK, West KD (1987). A simple, positive semi-definite, "
+    "heteroskedasticity and autocorrelation consistent covariance matrix. Econometrica "
+    "55:703–708.",
+    "White 1980": "White H (1980). A heteroskedasticity-consistent covariance matrix estimator "
+    "and a direct test for heteroskedasticity. Econometrica 48:817–838.",
+}

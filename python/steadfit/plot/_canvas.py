@@ -1,0 +1,72 @@
+"""What the figures share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot, ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from .._errors import InputError
+from .._problem import Problem
+from .._results.lookup import columns_of
+from .._wording import listing
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#666666"
+COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
+# For every text that may hold a user's words, in which $ and \ are not mathematics.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}
+
+
+def axes(ax: Axes | None, width: float = 6.0, height: float = 4.0) -> Axes:
+    """The caller's axes, or those of a new figure of this size in inches."""
+    if ax is None:
+        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def require(value: object, kind: type, figure: str, source: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"plot.{figure}() takes {source}, not {type(value).__name__}.")
+
+
+def one_column(problem: Problem, coefficient: str) -> int:
+    first, *others = columns = columns_of(problem, [coefficient])
+    if others:
+        names = listing([problem.names[j] for j in columns], limit=10)
+        raise InputError(f"{coefficient!r} has several coefficients. Name one of {names}.")
+    return first
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
+    # Labels are set afterwards, because matplotlib hides those that begin with an underscore.
+    handles = [handle for handle, _ in entries]
+    box = ax.legend(handles, ["-"] * len(entries), frameon=False, **options)
+    for text, (_, label) in zip(box.get_texts(), entries, strict=True):
+        text.set(text=label, **LITERAL)
+
+
+def ratio_axis(ax: Axes, low: float, high: float) -> None:
+    """A logarithmic x axis, with plain numbers for ticks."""
+    ax.set_xscale("log")
+    ax.set_xlim(low, high)
+    decades = np.log10(high) - np.log10(low)
+    if decades < 0.7:
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
+    else:
+        steps = (1.0, 2.0, 5.0) if decades < 2.2 else (1.0,)
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps, numticks=8))
+    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def width_in_points(artists: Sequence[Artist]) -> float:
+    widths = (a.get_window_extent().width * 72 / a.figure.dpi for a in artists if a.figure)
+    return max(widths, default=0.0)

@@ -1,0 +1,118 @@
+"""Estimates and intervals, each beside its line of the paper's table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.text import Annotation
+
+from .._errors import InputError
+from .._reports.cells import estimate_text, pvalue_text
+from .._reports.labels import Relabelling
+from .._reports.lines import REFERENCE, Listing, listing_of
+from .._results.fit import Fit
+from ._canvas import BLUE, GREY, GUIDE, LITERAL, axes, ratio_axis, width_in_points
+
+_MOST_LINES = 200
+_GAP, _INDENT = 12, 10  # points
+_WIDEST = float(np.log(1000))  # a limit this far beyond 1 and every estimate becomes an arrow
+_LARGEST = 230.0  # of a log ratio that an axis can show
+
+
+def forest(
+    result: Fit | pd.DataFrame,
+    *,
+    labels: Relabelling = None,
+    level: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A forest plot, with reference levels, counts, intervals and p-values written beside it.
+
+    An open marker is an estimate that is finite only through the penalty, and an arrow is an
+    interval that leaves the axis. The arguments are those of [`paper_table`][steadfit.paper_table].
+    """
+    listing = listing_of(result, labels, level)
+    lines, is_ours = listing.lines, ax is None
+    if len(lines) > _MOST_LINES:
+        raise InputError(
+            f"A forest plot has room for {_MOST_LINES} lines, and this needs {len(lines):,}. "
+            "Use paper_table()."
+        )
+    height = 0.26 * len(lines) + 1.0 + 0.2 * len(listing.marks)
+    ax = axes(ax, height=height)
+    ax.set(ylim=(len(lines) - 0.4, -0.6), yticks=[])
+    ax.spines["left"].set_visible(False)
+    _draw_intervals(ax, listing)
+    ax.set_xlabel((listing.ratio or "coefficient").capitalize())
+    if listing.subject:
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{listing.subject}", **LITERAL)
+
+    names = _column(ax, 0, "", [line.label for line in lines])
+    left = width_in_points(names) + _INDENT + _GAP
+    for text, line in zip(names[1:], lines, strict=True):
+        text.set_x(-left + _INDENT * line.indented)
+    cells, right = [line.cells[0] for line in lines], 0.0
+    for heading, texts in (
+        (listing.count_heading, [line.counts for line in lines]),
+        (listing.scale, [estimate_text(cell, bool(listing.ratio)) for cell in cells]),
+        (listing.pvalue_heading, [pvalue_text(cell.pvalue) for cell in cells]),
+    ):
+        right += _GAP + width_in_points(_column(ax, 1, heading, texts, right + _GAP))
+    for note in listing.marks:
+        below = {"xycoords": (ax.transAxes, ax.xaxis.label), "textcoords": "offset points"}
+        ax.annotate(note, (0, 0), (-left, -4), va="top", size="small", color=GREY, **below)  # type: ignore[arg-type]
+    if is_ours:
+        ax.figure.set(
+            size_inches=(3.2 + (left + right) / 72, height + 0.15 * bool(listing.subject))
+        )
+    return ax
+
+
+def _draw_intervals(ax: Axes, listing: Listing) -> None:
+    found = {y: e for y, line in enumerate(listing.lines) if (e := line.cells[0].effect)}
+    estimates = [0.0, *(effect.estimate for effect in found.values())]
+    ends = [*estimates, *(end for e in found.values() for end in (e.lower, e.upper))]
+    low, high = np.nanmin(ends), np.nanmax(ends)
+    if listing.ratio:
+        low = max(low, min(min(estimates) - 1, -_WIDEST), -_LARGEST)
+        high = min(high, max(max(estimates) + 1, _WIDEST), _LARGEST)
+    margin = 0.04 * (high - low) or 1.0
+    place = np.exp if listing.ratio else np.positive
+    if listing.ratio:
+        ratio_axis(ax, np.exp(low - margin), np.exp(high + margin))
+    else:
+        ax.set_xlim(low - margin, high + margin)
+    ax.axvline(place(0.0), **GUIDE)
+    for y, effect in found.items():
+        ax.plot(place(np.clip([effect.lower, effect.upper], low, high)), [y, y], color=BLUE)
+        if effect.lower < low:
+            ax.plot(place(low), y, "<", color=BLUE, markersize=5)
+        if effect.upper > high:
+            ax.plot(place(high), y, ">", color=BLUE, markersize=5)
+        if low <= effect.estimate <= high:
+            face = "white" if effect.separated else BLUE
+            ax.plot(place(effect.estimate), y, "s", color=BLUE, markerfacecolor=face)
+    for y, line in enumerate(listing.lines):
+        if line.cells[0].remark == REFERENCE:
+            ax.plot(place(0.0), y, "o", color=GREY, markersize=4)
+
+
+def _column(
+    ax: Axes, side: int, heading: str, texts: Sequence[str], shift: float = 0.0
+) -> list[Annotation]:
+    """A heading and its texts, `shift` points from the left (0) or right (1) of the axes."""
+    return [
+        ax.annotate(
+            text,
+            (side, y),
+            (shift, 0),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            annotation_clip=False,
+            va="center_baseline",
+            weight="bold" if y < 0 else "normal",
+            **LITERAL,
+        )
+        for y, text in enumerate([heading, *texts], start=-1)
+    ]

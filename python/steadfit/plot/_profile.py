@@ -1,0 +1,131 @@
+"""The likelihood of one coefficient, with and without the penalty."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from scipy import special
+
+from .. import _core
+from .._analyses.effects import Effect
+from .._errors import ConvergenceError, InputError
+from .._estimate import Estimate
+from .._models import build_model
+from .._reports.cells import estimate_text
+from .._reports.labels import coefficient_label
+from .._reports.lines import Cell
+from .._reports.summary import ratio_name
+from .._results.fit import Fit
+from .._results.profile import likelihood_ratios
+from .._types import Floats
+from ._canvas import (
+    BLUE,
+    GREY,
+    GUIDE,
+    LITERAL,
+    VERMILION,
+    axes,
+    legend,
+    one_column,
+    ratio_axis,
+    require,
+)
+
+_POINTS = 25  # on each side of the estimate
+
+
+def profile(fit: Fit, coefficient: str, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    """A coefficient's profile likelihood beside its penalized one, with the confidence limits.
+
+    Each curve is measured from its own supremum. Where the data are separated, the unpenalized
+    curve keeps rising towards 0 and has no maximum.
+
+    Args:
+        fit: A Cox model or GLM without weights, clusters or serial dependence.
+        coefficient: Its name, or that of a term with one coefficient.
+        level: The confidence level.
+        ax: Where to draw. By default, in a new figure.
+    """
+    require(fit, Fit, "profile", "a fit")
+    estimate, spec = fit._estimate, fit._estimate.problem.spec
+    if spec.family == "gaussian":
+        raise InputError("Least squares has no penalty to compare. Use plot.forest() for it.")
+    if not fit._covariance.trusts_likelihood:
+        raise InputError(
+            f"This fit's limits come from its {fit._covariance.kind} sandwich, not its likelihood. "
+            "To see the likelihood anyway, pass fit.with_cov('model')."
+        )
+    column = one_column(estimate.problem, coefficient)
+    name = fit.names[column]
+    found = fit.contrast({name: 1}, level)
+    centre, lower, upper = found.estimate, found.lower, found.upper
+    steps = np.linspace(0, 1.5, _POINTS)
+    grid = np.concatenate(
+        [centre + (lower - centre) * steps[:0:-1], centre + (upper - centre) * steps]
+    )
+    is_slope = column >= spec.intercept
+    ratio = ratio_name(spec) if is_slope and np.abs(grid).max() < 200 else None
+    place = np.exp if ratio else np.positive
+
+    ax, cutoff = axes(ax, 6.0, 4.4), -float(special.chdtri(1, 1 - level)) / 2
+    entries: list[tuple[Artist, str]] = []
+    if spec.firth:
+        (line,) = ax.plot(place(grid), _profile(estimate, column, grid), color=BLUE)
+        entries.append((line, "Penalized likelihood"))
+    style = {"color": VERMILION, "linestyle": "--"} if spec.firth else {"color": BLUE}
+    (line,) = ax.plot(place(grid), unpenalized_profile(estimate, column, grid), **style)  # type: ignore[arg-type]
+    entries.append((line, "Likelihood" + " (no maximum)" * (name in fit.separation)))
+    ax.axhline(cutoff, linestyle=":", **GUIDE)
+    ax.vlines(place([lower, upper]), 2 * cutoff, cutoff, linestyle=":", **GUIDE)
+    (points,) = ax.plot(place([lower, centre, upper]), [cutoff, 0, cutoff], "o", color=BLUE)
+    text = estimate_text(Cell(Effect(centre, found.se, lower, upper)), bool(ratio))
+    entries.append((points, f"Estimate and {100 * level:g}% limits: {text}"))
+
+    if ratio:
+        ratio_axis(ax, *np.exp(grid[[0, -1]]))
+    else:
+        ax.set_xlim(*grid[[0, -1]])
+    ax.axvline(place(0.0), color=GREY, linewidth=0.5, zorder=0)
+    ax.set(ylim=(2 * cutoff, -0.1 * cutoff), ylabel="Profile log-likelihood, from its supremum")
+    label = coefficient_label(estimate.problem, column)
+    ax.set_xlabel(f"{(ratio or 'coefficient').capitalize()} for {label}", **LITERAL)
+    legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def unpenalized_profile(estimate: Estimate, column: int, values: Floats) -> Floats:
+    """The log-likelihood's supremum with this coefficient at each value, less that over all."""
+    if not estimate.separation:
+        return _profile(estimate.refit(firth=False), column, values)
+    # There is no estimate to start from, so the coefficient becomes an offset.
+    problem, X = estimate.problem, estimate.X
+    others = [j for j in range(len(problem.names)) if j != column]
+    spec = replace(problem.spec, intercept=problem.spec.intercept and column > 0)
+    blocks = [X[:, j] for j in others[spec.intercept :]]
+    offset = 0.0 if problem.rows.offset is None else problem.rows.offset
+    covariances = estimate.root @ estimate.root[column]
+    heights = []
+    for value in values:
+        rows = replace(problem.rows, offset=offset + value * X[:, column])
+        fixed = replace(
+            problem, spec=spec, rows=rows, names=tuple(problem.names[j] for j in others)
+        )
+        start = estimate.coef + (value - estimate.coef[column]) * covariances / covariances[column]
+        heights.append(_supremum(build_model(fixed, blocks), start[others], spec.threads))
+    top = _supremum(estimate.model, estimate.coef, spec.threads)
+    return np.array([min(height - top, 0.0) for height in heights])
+
+
+def _profile(estimate: Estimate, column: int, values: Floats) -> Floats:
+    contrasts = np.zeros((len(estimate.coef), len(values)))
+    contrasts[column] = 1
+    return -likelihood_ratios(estimate, contrasts, values=values) / 2
+
+
+def _supremum(model: _core.Model, start: Floats, threads: int) -> float:
+    """The solver follows a diverging estimate until the likelihood has all but stopped rising."""
+    solution = _core.fit(model, False, start, False, threads)
+    if isinstance(solution, list) or not np.isfinite(solution.loglik):
+        raise ConvergenceError("The unpenalized likelihood could not be maximized for the figure.")
+    return solution.loglik

@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import steadfit as sf
+from datasets import load, simulate_outcomes, simulate_survival
+
+COLUMNS = ["estimate", "se", "lower", "upper", "statistic", "pvalue"]
+
+
+@pytest.fixture
+def trial():
+    return simulate_outcomes(300).assign(ward=np.arange(300) % 25)
+
+
+@pytest.mark.parametrize(
+    ("model", "left", "options"),
+    [
+        (sf.cox, "Surv(stop, event)", {"ties": "breslow"}),
+        (sf.cox, "Surv(start, stop, event)", {"cluster": "ward"}),
+        (sf.logistic, "case", {"frequencies": "copies", "offset": "shift"}),
+        (sf.logistic, "case", {"firth": False, "weights": "weight"}),
+        (sf.glm, "successes", {"family": "binomial", "link": "probit", "trials": "trials"}),
+        (sf.glm, "visits", {"family": "poisson"}),
+        (sf.ols, "level", {"cluster": "ward"}),
+    ],
+)
+def test_equals_the_fits_written_out(trial, model, left, options):
+    data = simulate_survival(300).assign(ward=trial.ward) if model is sf.cox else trial
+    data.loc[:9, "x"] = np.nan
+    table = sf.subgroups(model(f"{left} ~ treated + x", data, **options), "treated", data.site)
+    for site, part in data.groupby("site"):
+        within = model(f"{left} ~ treated + x", part, **options)
+        row = table.loc["site", str(site), "treated"]
+        np.testing.assert_allclose(row[COLUMNS].astype(float), within.table().loc["treated"], 1e-5)
+        assert (row["n"], row.get("events"), row["status"]) == (within.n, within.events, "ok")
+    pooled = model(f"{left} ~ treated * C(site) + x", data, **options).test("treated:C(site)")
+    np.testing.assert_allclose(table.interaction_pvalue, pooled.pvalue, rtol=1e-5)
+
+
+def test_a_series_keeps_its_gaps(trial):
+    fit = sf.ols("level ~ treated", trial, cov=sf.HAC(4))
+    part = trial[trial.site == 0]
+    expected = sf.ols("level ~ treated", part, cov=sf.HAC(4, time=part.index.to_numpy())).se[1]
+    assert sf.subgroups(fit, "treated", trial.site).se.iloc[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("adjustment", ["C(site)", "site"])
+def test_the_grouping_may_be_a_covariate(trial, adjustment):
+    table = sf.subgroups(sf.logistic(f"case ~ treated + {adjustment}", trial), "treated", "site")
+    expected = sf.subgroups(sf.logistic("case ~ treated", trial), "treated", trial.site)
+    pd.testing.assert_frame_equal(table, expected, rtol=1e-5)
+
+
+def test_the_grouping_may_be_the_strata():
+    data = simulate_survival(200)
+    fit = sf.cox("Surv(stop, event) ~ treated + strata(site)", data)
+    pooled = sf.cox("Surv(stop, event) ~ treated + treated:C(site) + strata(site)", data)
+    found = sf.subgroups(fit, "treated", "site").interaction_pvalue
+    np.testing.assert_allclose(found, pooled.test("treated:C(site)").pvalue, rtol=1e-5)
+
+
+def test_subgroups_with_nothing_to_estimate_say_so_and_stay_out_of_the_test(trial):
+    group = np.select(
+        [
+            trial.spared == 1,
+            (trial.x > 1) & (trial.treated == 1),
+            (trial.z > 3) & (trial.case == 1),
+        ],
+        ["spared", "treated", "cases"],
+        np.where(trial.site == 0, "a", "b"),
+    )
+    table = sf.subgroups(sf.logistic("case ~ treated", trial), "treated", group).droplevel([0, 2])
+    assert table.status.to_dict() == {
+        "a": "ok", "b": "ok", "cases": "only events",
+        "spared": "no events", "treated": "not estimable",
+    }
+    assert (table.estimate.isna() == (table.status != "ok")).all()
+    rest = trial.assign(group=group).query("group in ['a', 'b']")
+    expected = sf.logistic("case ~ treated * group", rest).test("treated:group").pvalue
+    np.testing.assert_allclose(table.interaction_pvalue, expected, rtol=1e-5)
+
+
+def test_a_missing_reference_level_is_never_replaced_by_another(trial):
+    group = np.array(["no 0", "no 2", "all"])[trial.index % 3]
+    trial = trial.assign(group=group)[group != "no " + trial.site.astype(str)]
+    table = sf.subgroups(sf.ols("level ~ C(site) + x", trial), "C(site)", trial.group).droplevel(0)
+    assert table.loc["no 0"].status.tolist() == ["not estimable"] * 2
+    assert table.loc["no 2"].status.tolist() == ["ok", "not estimable"]
+    expected = sf.ols("level ~ C(site) + x", trial[trial.group == "no 2"]).coef[1]
+    assert table.loc["no 2"].estimate.iloc[0] == pytest.approx(expected)
+
+
+def test_separation_is_marked_or_without_the_penalty_reported(trial):
+    trial.loc[(trial.site == 0) & (trial.treated == 1), "case"] = 0
+    firth = sf.subgroups(sf.logistic("case ~ treated", trial), "treated", trial.site)
+    assert firth.separated.tolist() == [True, False, False]
+    plain = sf.subgroups(sf.logistic("case ~ treated", trial, firth=False), "treated", trial.site)
+    assert plain.status.tolist() == ["separated: use firth=True", "ok", "ok"]
+    assert plain.interaction_pvalue.isna().all()
+    assert plain.interaction_status.str.startswith("separated").all()
+
+
+def test_a_subgroup_of_one_cluster_says_so(trial):
+    fit = sf.ols("level ~ treated", trial, cluster="site")
+    table = sf.subgroups(fit, "treated", trial.site == 0)
+    assert table.status.iloc[0] == "ok"
+    assert "one cluster" in table.status.iloc[1]
+    assert table.interaction_status.iloc[0] == "fewer than two subgroups have an estimate"
+
+
+def test_every_way_of_giving_groups_agrees(trial):
+    trial["sex"] = np.where(trial.z > 2, "F", "M")
+    fit = sf.ols("level ~ treated + sex + C(site)", trial)
+    expected = sf.subgroups(fit, "treated", ["sex", "site"])
+    columns = {"sex": trial.sex.tolist(), "site": trial.site.to_numpy(float)}
+    for by in (trial[["sex", "site"]], columns, pl.DataFrame(columns)):
+        pd.testing.assert_frame_equal(sf.subgroups(fit, "treated", by), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float", "Int64", "category"])
+def test_rows_without_a_label_are_left_out(trial, dtype):
+    by = trial.site.where(trial.index >= 40).astype(dtype)
+    table = sf.subgroups(sf.ols("level ~ treated", trial), "treated", by)
+    expected = sf.subgroups(sf.ols("level ~ treated", trial[40:]), "treated", trial.site[40:])
+    pd.testing.assert_frame_equal(table, expected)
+    assert "site is missing in 40 rows." in sf.paper_table(table).notes
+
+
+@pytest.mark.parametrize(
+    ("right", "by", "message"),
+    [
+        ("treated + x", "site", r"by=data\['site'\]"),
+        ("treated + x", "x", "80 distinct values"),
+        ("treated + x", [0, 1], "2 values, but the data passed to the fit had 80 rows"),
+        ("treated + x", [1] * 80, "1 distinct value"),
+        ("treated + x", ["Yes", "yes ", "no", "no"] * 20, "differ only in case"),
+        ("treated + x", None, "by must be"),
+        ("treated * C(site)", "site", "without the interaction"),
+        ("x + C(site)", "site", "no term 'treated'"),
+    ],
+)
+def test_bad_input_is_explained(right, by, message):
+    fit = sf.logistic(f"case ~ {right}", load("simulated.outcomes"))
+    with pytest.raises(sf.InputError, match=message):
+        sf.subgroups(fit, "treated", by)
