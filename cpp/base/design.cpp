@@ -23,6 +23,12 @@ double typical_value(ColumnView column, Index rows) {
   return sample[count / 2];
 }
 
+Vector appended(Vector values, double last) {
+  values.conservativeResize(values.size() + 1);
+  values[values.size() - 1] = last;
+  return values;
+}
+
 struct Extent {
   Vector largest;
   Vector poison;  // Σ 0 · x, which is NaN if any x is not finite
@@ -109,6 +115,28 @@ DesignPtr Design::with_columns(const Indices& columns) const {
     }
   };
   design->fill(source, Vector::Zero(columns.size()), {});
+  return design;
+}
+
+// A scan does this for every candidate, so the old columns are copied without being looked at.
+DesignPtr Design::with_column_added(const Vector& column) const {
+  const Design& from = centred();
+  const Index last = cols(), old_width = width();
+  const double centre =
+      constant_ == Constant::kNone ? 0 : typical_value({column.data(), 1}, rows());
+  std::shared_ptr<Design> design(new Design(rows(), appended(centre_, centre), constant_));
+  for_each_tile({0, rows()}, [&](Span span) {
+    auto tile = design->values_.middleRows(span.first, span.count);
+    if (design->width() == old_width) {
+      std::copy_n(from.tile(span).data(), tile.size(), tile.data());
+    } else {
+      tile.leftCols(old_width) = from.tile(span);
+      tile.rightCols<kLanes>().setZero();
+    }
+    tile.col(last) = slice(column, span) - centre;
+  });
+  const auto shifted = column.array() - centre;
+  design->extent_ = appended(from.extent_, shifted.abs().maxCoeff() + (0 * shifted).sum());
   return design;
 }
 

@@ -36,6 +36,8 @@ class Design : public std::enable_shared_from_this<Design> {
   DesignPtr with_rows(const Indices& rows) const;
   // Only these of the user's columns. If there is an intercept, it must stay first.
   DesignPtr with_columns(const Indices& columns) const;
+  // The user's columns and then this one, whose rows are in the order of this design's.
+  DesignPtr with_column_added(const Vector& column) const;
   // Z · factor⁻¹, for an upper triangular factor.
   DesignPtr whitened(const Matrix& factor) const;
 

@@ -1,7 +1,55 @@
+#include "inference/scan.hpp"
+
 #include "bindings/bindings.hpp"
 
 namespace steadfit::bindings {
+namespace {
 
-void bind_scan(py::module_&) {}
+template <class Scalar>
+CandidateReader typed_reader(const py::array& values) {
+  return [view = values.unchecked<Scalar, 2>()](Index candidate, Vector& column) {
+    for (Index i = 0; i < column.size(); ++i) column[i] = view(i, candidate);
+  };
+}
+
+CandidateReader reader_of(const py::array& values) {
+  if (py::isinstance<py::array_t<std::int8_t>>(values)) return typed_reader<std::int8_t>(values);
+  if (py::isinstance<py::array_t<float>>(values)) return typed_reader<float>(values);
+  if (py::isinstance<py::array_t<double>>(values)) return typed_reader<double>(values);
+  throw py::type_error("candidates must be int8, float32 or float64");
+}
+
+// One column for each candidate, and one row for each member of a Finding.
+RowMatrix scan_block(const Model& base, const py::array& values, bool firth, const Vector& init,
+                     bool likelihood_ratio, std::optional<double> z, const std::string& sandwich,
+                     const std::optional<Vector>& copies, bool may_drop_rows, double largest_extent,
+                     int threads, const Progress& progress) {
+  const CandidateReader read = reader_of(values);
+  const Index rows = base.design().rows(), count = values.shape(1);
+  if (values.shape(0) != rows || (copies && copies->size() != rows) ||
+      init.size() != base.design().cols() + 1) {
+    throw py::value_error("misshapen scan");
+  }
+  ScanOptions options{
+      {}, likelihood_ratio, z, sandwich, copies.value_or(Vector()), may_drop_rows, largest_extent};
+  options.fit.penalty = firth ? kFirthPenalty : 0;
+  options.fit.init = init;
+  return run(threads, progress, [&] {
+    RowMatrix table(7, count);
+    Index column = 0;
+    for (const Finding& f : scan(base, count, read, options)) {
+      table.col(column++) << f.estimate, f.se, f.lower, f.upper, f.ratio, f.observations, f.loglik;
+    }
+    return table;
+  });
+}
+
+}  // namespace
+
+void bind_scan(py::module_& module) {
+  module.def("scan", scan_block, "base"_a, "values"_a, "firth"_a, "init"_a, "likelihood_ratio"_a,
+             "z"_a, "sandwich"_a, "copies"_a, "may_drop_rows"_a, "largest_extent"_a, "threads"_a,
+             "progress"_a);
+}
 
 }  // namespace steadfit::bindings

@@ -5,7 +5,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'Sandwich', 'Solution', 'family_terms', 'fit']
+__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'Sandwich', 'Solution', 'family_terms', 'fit', 'scan']
 class Model:
     def columns(self, threads: typing.SupportsInt | typing.SupportsIndex) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
@@ -103,4 +103,6 @@ class Sandwich:
 def family_terms(family: str, link: str, eta: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
     ...
 def fit(model: Model, firth: bool, init: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"] | None, known_finite: bool, threads: typing.SupportsInt | typing.SupportsIndex) -> Solution | list[int]:
+    ...
+def scan(base: Model, values: numpy.ndarray, firth: bool, init: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], likelihood_ratio: bool, z: typing.SupportsFloat | typing.SupportsIndex | None, sandwich: str, copies: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"] | None, may_drop_rows: bool, largest_extent: typing.SupportsFloat | typing.SupportsIndex, threads: typing.SupportsInt | typing.SupportsIndex, progress: collections.abc.Callable | None) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
     ...

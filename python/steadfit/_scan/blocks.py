@@ -1,0 +1,91 @@
+"""Scans one block: ordinary candidates in the core's loop, and the rest as single fits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from .. import _core
+from .._candidates import Block
+from .._limits import MAX_MAGNITUDE
+from .._models import build_model
+from .._types import Ints
+from .plan import Findings, Plan, no_findings
+from .single import fit_singly
+
+# The sandwiches that the core finishes by itself, for every model but Cox's.
+_CORE_SANDWICHES = ("HC0", "HC2", "HC3", "HC4", "HC4m", "HC5")
+# Below this size a single fit is mostly Python, and threads would only contend for the GIL.
+_CELLS_WORTH_THREADS = 20_000
+# Least squares whose residuals are this small, relative to the outcome, may be rounding alone.
+_NEARLY_EXACT = 1e-12
+
+
+def scan_block(plan: Plan, block: Block) -> Findings:
+    problem = replace(plan.problem, spec=replace(plan.problem.spec, max_threads=plan.threads))
+    plan, values = replace(plan, problem=problem), block.values
+    if not values.flags.f_contiguous:  # or each value of a column would lie on a page of its own
+        values = np.ascontiguousarray(values)
+
+    findings = no_findings(values.shape[1])
+    if plan.cov == "model" or (plan.cov in _CORE_SANDWICHES and problem.spec.family != "cox"):
+        _settle_in_core(plan, block._replace(values=values), findings)
+    unsettled = np.flatnonzero(np.isnan(findings["estimate"]))
+    settled = len(findings) - len(unsettled)
+    for done, finding in enumerate(_single_fits(plan, block._replace(values=values), unsettled)):
+        findings[unsettled[done]] = finding[0]
+        if block.progress:
+            block.progress(settled + done + 1)
+    return findings
+
+
+def _settle_in_core(plan: Plan, block: Block, findings: Findings) -> None:
+    spec, rows, report = plan.problem.spec, plan.problem.rows, block.progress
+    z = None
+    if plan.uses_likelihood and plan.level is not None:
+        z = -float(special.ndtri((1 - plan.level) / 2))
+    steps_each = 1 + plan.uses_likelihood + 2 * (z is not None)
+    estimate, se, lower, upper, ratio, n, loglik = _core.scan(
+        build_model(plan.problem, [plan.columns]),
+        block.values,
+        firth=spec.firth,
+        init=plan.start,
+        likelihood_ratio=plan.uses_likelihood,
+        z=z,
+        sandwich="" if plan.cov == "model" else str(plan.cov),
+        copies=rows.repeats,
+        may_drop_rows=rows.weights is None,
+        largest_extent=MAX_MAGNITUDE,
+        threads=plan.threads,
+        progress=(lambda steps: report(steps / steps_each)) if report else None,
+    )
+    df, settled = np.full(len(n), np.inf), ~np.isnan(estimate)
+    if spec.family == "gaussian":
+        df = n - len(plan.start)
+        spread = np.sqrt(np.abs(2 * loglik) / df)
+        settled &= spread > _NEARLY_EXACT * np.abs(rows.y).max()
+        se = se * spread if plan.cov == "model" else se
+    found = {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "ratio": ratio}
+    for name, column in {**found, "df": df, "n": n}.items():
+        findings[name][settled] = column[settled]
+
+
+def _single_fits(plan: Plan, block: Block, columns: Ints) -> Iterator[Findings]:
+    large = len(block.values) * len(plan.start) >= _CELLS_WORTH_THREADS
+    workers = max(1, min(plan.threads, len(columns))) if large else 1
+
+    def fit(column: int) -> Findings:
+        return fit_singly(plan, block.values[:, column].astype(float), plan.threads // workers)
+
+    if workers == 1:
+        yield from map(fit, columns)
+        return
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield from pool.map(fit, columns)
+    finally:  # Ctrl-C reaches only the main thread, which must not wait for the others.
+        pool.shutdown(wait=False, cancel_futures=True)
