@@ -4,9 +4,9 @@ import sys
 from functools import partial
 
 import numpy as np
-from timing import best_times
 
 import steadfit as sf
+from timing import best_times
 
 
 def linear_data(n, p):

@@ -133,7 +133,8 @@ def test_an_exact_fit_has_tiny_errors_and_no_nan():
     x = np.arange(12.0)
     for options in ({}, {"cluster": x // 3}, {"cov": sf.HAC()}):
         fit = sf.arrays.ols(x, 2 * x, **options)
-        assert (fit.se > 0).all() and (fit.se < 1e-12).all()
+        assert (fit.se > 0).all()
+        assert (fit.se < 1e-12).all()
 
 
 def test_dfbeta_over_one_less_the_leverage_is_deletion_in_least_squares(data):
