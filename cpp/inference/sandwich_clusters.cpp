@@ -20,7 +20,7 @@ class Moments {
       for (Index b = a - a % block; b <= a; ++b) pairs_.push_back({a, b, {}, 0});
     }
     // With few clusters it takes less memory to keep every t than every T.
-    constexpr Index kCachedValues = 1 << 21, kFewest = 64, kMost = 8192;
+    constexpr Index kCachedValues = 1 << 19, kFewest = 64, kMost = 8192;
     wave_ = std::clamp(kCachedValues / std::max<Index>(1, contrasts * width), kFewest, kMost);
     if (clusters <= wave_ || clusters * contrasts <= Index(pairs_.size()) * width) wave_ = clusters;
     t_.resize(contrasts * wave_, width);

@@ -29,12 +29,6 @@ void add_square(const double* x, Index width, double keep, double weight, double
   });
 }
 
-void prefetch_row(const RowMatrix& matrix, Index row) {
-  constexpr Index kCacheLine = 8;
-  for (Index j = 0; j < matrix.cols(); j += kCacheLine) Eigen::internal::prefetch(&matrix(row, j));
-  Eigen::internal::prefetch(&matrix(row, matrix.cols() - 1));
-}
-
 // Efron's membership of a tied event in the j-th of its time's m risk rows, from 0.
 double tied_membership(Index j, Index m) { return double(m - j) / m; }
 
@@ -79,7 +73,7 @@ void CoxClusterShares::prepare(Span clusters) {
   constexpr Index kFewestValues = 1 << 22;
   const Index size = triangle_ + width_;
   if (sums_.size() == 0) {
-    const Index room = std::max(kFewestValues, shares_.z_.size() / 4) / size;
+    const Index room = std::max(kFewestValues, shares_.z_.size()) / size;
     const Index whole_spans = std::max<Index>(1, room / clusters.count) * clusters.count;
     sums_ = allocate<RowMatrix>(std::min(whole_spans, clusters_.count), size);
   }
@@ -101,8 +95,7 @@ void CoxClusterShares::walk(Span clusters) {
   };
   const auto can_subtract = [&](Index row) { return at_stop_[row] < kMostCancellation; };
 
-  // Listing the rows first lets each be fetched while those before it are added.
-  constexpr Index kRowsAhead = 2;
+  // Listing the rows first spares the walk a branch that cannot be predicted.
   Indices wanted(sets_.rows_at_risk());
   Index remaining = 0;
   for (int row = 0; row < wanted.size(); ++row) {
@@ -126,7 +119,6 @@ void CoxClusterShares::walk(Span clusters) {
     while (remaining > 0 && wanted[remaining - 1] >= first_row) {
       const Index row = wanted[--remaining];
       if (remaining % kRowsBetweenCheckpoints == 0) checkpoint();
-      if (remaining >= kRowsAhead) prefetch(wanted[remaining - kRowsAhead]);
       const bool whole = can_subtract(row);
       const Vector& triangle = tied > 1 && row >= time.first_event ? for_tied : running;
       add_row(row, whole ? at_stop_[row] : 0, triangle.data());
@@ -140,14 +132,6 @@ void CoxClusterShares::walk(Span clusters) {
       Eigen::Map<Vector>(sums_of(row), triangle_) -= at_start_[row] * running;
     }
   }
-}
-
-void CoxClusterShares::prefetch(Index row) const {
-  for (const RowMatrix* matrix : {&shares_.z_, &shares_.u_, &shares_.scalars_}) {
-    prefetch_row(*matrix, row);
-  }
-  prefetch_row(shares_.event_means_, shares_.enters_[row]);
-  prefetch_row(sums_, clusters_.of_row[row] - loaded_.first);
 }
 
 // L z zᵀ − z uᵀ − u zᵀ + risk · triangle, and the score.

@@ -17,7 +17,6 @@ class CoxClusterShares final : public ClusterShares {
 
  private:
   void walk(Span clusters);
-  void prefetch(Index row) const;
   void add_row(Index row, double risk, const double* triangle);
   void add_risk_rows_singly(Index row, double* sums) const;
   double* sums_of(Index row) { return &sums_(clusters_.of_row[row] - loaded_.first, 0); }
