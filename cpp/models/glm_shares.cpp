@@ -69,23 +69,24 @@ class GlmClusterShares final : public ClusterShares {
 }  // namespace
 
 RowShares GlmShares::rows(Span tile, RowMatrix& scratch) const {
-  const Tile x = glm_.design().tile(tile), z = whiten(x, root_, scratch);
-  const TileArray q = squared_norms(z);
   const auto& [family, outcomes, weights, offset] = glm_.outcome();
+  const Tile x = glm_.design().tile(tile);
+  TileArray eta = multiply(x, theta_);  // first, because it reads the tile in the order of memory
+  if (offset.size()) eta += slice(offset, tile);
+  const Tile z = whiten(x, root_, scratch);
+  const TileArray ones = TileArray::Ones(tile.count), y = slice(outcomes, tile);
+  const TileArray weight = weights.size() ? TileArray(slice(weights, tile)) : ones;
+  const TileArray q = weight * squared_norms(z);
   if (family->name != "binomial") {
-    const RowTerms terms = glm_.terms(tile, theta_);
-    const TileArray leverage = terms.weight * q;
-    return {z, terms.score, terms.score.square(), leverage, z, leverage};
+    const RowTerms terms = family->terms(eta, y);
+    const TileArray score = weight * terms.score, leverage = terms.weight * q;
+    return {z, score, score.square(), leverage, z, leverage};
   }
 
   // A binomial row mixes successes with failures, and the penalty adds one of each.
-  const TileArray ones = TileArray::Ones(tile.count), y = slice(outcomes, tile);
-  const TileArray weight = weights.size() ? TileArray(slice(weights, tile)) : ones;
-  TileArray eta = multiply(x, theta_);
-  if (offset.size()) eta += slice(offset, tile);
   const RowTerms success = family->terms(eta, ones);
   const TileArray rise = success.score, fall = family->terms(eta, 0 * ones).score;
-  const TileArray leverage = weight * success.weight * q;
+  const TileArray leverage = success.weight * q;
   return {z,
           weight * (y * rise + (1 - y) * fall),
           weight.square() * (y * rise.square() + (1 - y) * fall.square()),
