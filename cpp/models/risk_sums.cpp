@@ -1,6 +1,7 @@
 #include "models/risk_sums.hpp"
 
 #include <stdexcept>
+#include <utility>
 
 #include "base/memory.hpp"
 #include "base/task.hpp"
@@ -77,6 +78,26 @@ RowMatrix RiskSums::up(const Eigen::Ref<const RowMatrix>& values) const {
   }
   retreat_to(0);
   return sums;
+}
+
+RowMatrix running_means(const Eigen::Ref<const Vector>& log_terms,
+                        const Eigen::Ref<const RowMatrix>& values,
+                        const Eigen::Ref<const Indices>& group) {
+  auto result = allocate<RowMatrix>(values.rows(), 1 + values.cols());
+  Eigen::RowVectorXd mean = Eigen::RowVectorXd::Zero(values.cols());
+  double largest = 0, sum = 0;  // the sum is in units of its largest term, so it cannot overflow
+  for (Index k = 0; k < values.rows(); ++k) {
+    if (k % kTimesBetweenCheckpoints == 0) checkpoint();
+    if (k == 0 || group[k] != group[k - 1]) largest = -kInfinity;
+    if (log_terms[k] > largest)
+      sum *= std::exp(std::exchange(largest, log_terms[k]) - log_terms[k]);
+    const double before = sum, term = std::exp(log_terms[k] - largest);
+    sum += term;
+    mean = (before / sum) * mean + (term / sum) * values.row(k);
+    result(k, 0) = largest + std::log(sum);
+    result.row(k).tail(values.cols()) = mean;
+  }
+  return result;
 }
 
 }  // namespace steadfit

@@ -31,4 +31,10 @@ class RiskSums {
   Vector count_, log_total_, with_, without_;
 };
 
+// Running sums of exp(log_terms), which start afresh wherever `group` changes. Each row of the
+// result holds the log of the sum so far, and then the mean of `values` weighted by its terms.
+RowMatrix running_means(const Eigen::Ref<const Vector>& log_terms,
+                        const Eigen::Ref<const RowMatrix>& values,
+                        const Eigen::Ref<const Indices>& group);
+
 }  // namespace steadfit

@@ -1,0 +1,106 @@
+"""The population's rows, as they would be with the exposure set to each of its values."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import InputError
+from .._estimate import Estimate
+from .._formula import Encoder, read_column
+from .._formula.frames import Frame
+from .._inputs.numbers import finite_vector
+from .._predictions.new_rows import NewRows, new_rows, offset_argument
+from .._results.lookup import known_name
+from .._wording import counted, listing
+
+# All the scenarios' columns are held at once: at most 4 GB of them.
+MAX_SCENARIO_VALUES = 500_000_000
+
+
+def scenarios(
+    estimate: Estimate, exposure: str, values: object, data: object, offset: object
+) -> tuple[str, dict[Any, NewRows]]:
+    """The exposure's name, and the rows at each value. The reference comes first."""
+    problem, encoder = estimate.problem, estimate.problem.encoder
+    if data is None and offset is not None:
+        raise InputError("offset= belongs to new rows. Pass data too, or leave it out.")
+    if encoder is None:
+        name = known_name(exposure, problem.terms, "column")
+        rows, column = new_rows(estimate, data, offset), problem.names.index(name)
+        if data is not None and problem.rows.strata is not None:
+            raise InputError("Only a formula can find the strata of data=. Fit with one.")
+        observed = pd.Series(estimate.X[:, column])
+        if values is None:  # the core's centring can move the last digit
+            observed = observed.round(12 - int(np.log10(observed.abs().max()))) + 0.0
+        chosen = _values(name, values, observed, None, rows.X.size)
+        result = {}
+        for value, number in zip(chosen, finite_vector(chosen, "values", len(chosen)), strict=True):
+            result[value] = NewRows(rows.X.copy(), rows.offset, rows.strata)
+            result[value].X[:, column] = number
+        return name, result
+
+    fitted = encoder.data
+    name = _variable(encoder, fitted, exposure)
+    if data is None:
+        population, offset = fitted, offset_argument(estimate)
+    else:
+        frame = Frame(data)
+        needed = [column for column in fitted if column in frame.names and column != name]
+        columns = {column: read_column(data, str(column), argument="The fit") for column in needed}
+        population = pd.DataFrame(columns, pd.RangeIndex(frame.rows))
+        offset = read_column(data, offset, argument="offset") if isinstance(offset, str) else offset
+    size, result = len(population) * len(problem.names), {}
+    for value in _values(name, values, fitted[name], encoder, size):
+        is_label = isinstance(fitted[name].dtype, pd.CategoricalDtype) or isinstance(value, str)
+        one = pd.Series([value], dtype="category" if is_label else None)
+        population[name] = one.array.take(np.zeros(len(population), np.int64))
+        result[value] = new_rows(estimate, population, offset, strata=True)
+    return name, result
+
+
+def _variable(encoder: Encoder, fitted: pd.DataFrame, exposure: str) -> str:
+    """The column that was meant. A term of one column, such as `C(arm)`, stands for it."""
+    aliases = {
+        label: next(iter(term.variables))
+        for label, term in encoder.terms.items()
+        if len(term.variables) == 1
+    }
+    aliases |= {str(column): str(column) for column in fitted}
+    return aliases[known_name(exposure, aliases, "column")]
+
+
+def _values(
+    name: str, values: object, observed: "pd.Series[Any]", encoder: Encoder | None, size: int
+) -> list[Any]:
+    if values is None:
+        chosen = _levels(name, observed, encoder)
+    else:
+        is_list = isinstance(values, Iterable) and np.ndim(np.array(values, object)) == 1
+        chosen = list(values) if is_list else []  # type: ignore[call-overload]
+        if len(chosen) < 2 or len(set(chosen)) < len(chosen):
+            raise InputError(
+                f"values={listing([values])} must list at least two different values of "
+                f"{name!r}, the reference first."
+            )
+    if len(chosen) * size > MAX_SCENARIO_VALUES:
+        raise InputError(
+            f"{counted(len(chosen), 'value')} of {name!r} on so many rows would need over 4 GB. "
+            "Pass fewer values=, or a sample of the rows as data=."
+        )
+    return chosen
+
+
+def _levels(name: str, observed: "pd.Series[Any]", encoder: Encoder | None) -> list[Any]:
+    distinct = observed.drop_duplicates().sort_values().tolist()
+    for label, term in encoder.terms.items() if encoder else ():
+        factor = encoder.levels(label) if encoder and term.variables == {name} else None
+        if factor is not None and set(factor.levels) == set(distinct):
+            return sorted(factor.levels, key=lambda level: level != factor.reference)
+    if len(distinct) < 2 or (len(distinct) > 2 and observed.dtype.kind != "O"):
+        raise InputError(
+            f"{name!r} has {counted(len(distinct), 'different value')}. Say which to compare, "
+            "as in values=[0, 1], with the reference first."
+        )
+    return list(distinct)

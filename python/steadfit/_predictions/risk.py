@@ -1,0 +1,69 @@
+"""Two corrections of Firth's predicted risks, which lean towards ½ (Puhr et al. 2017)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._errors import InputError
+from .._estimate import Estimate
+from .._problem import INTERCEPT, Problem, Rows
+from .._types import Floats
+from .families import terms_at
+from .memo import per_estimate
+
+
+@per_estimate
+def flic(estimate: Estimate) -> Floats:
+    """The coefficients, with the intercept refitted by maximum likelihood."""
+    problem = estimate.problem
+    if not problem.spec.firth or (constant := _constant(estimate)) is None:
+        return estimate.coef
+    _need_both_outcomes(problem.rows)
+    spec = replace(problem.spec, firth=False, intercept=True)
+    rows = replace(problem.rows, offset=estimate.eta)
+    shift = Estimate(Problem(spec, rows, (INTERCEPT,), problem.dropped), [], np.zeros(1)).coef
+    return estimate.coef + shift * constant
+
+
+@per_estimate
+def flac(estimate: Estimate) -> Floats:
+    """The coefficients, with the penalty's pseudo-observations given a covariate of their own."""
+    problem = estimate.problem
+    spec, rows = problem.spec, problem.rows
+    if spec.link != "logit":
+        raise InputError(
+            f"kind='flac' is defined for the logit link, not {spec.link!r}. Use kind='risk'."
+        )
+    if not spec.firth:
+        return estimate.coef
+    _need_both_outcomes(rows)
+    X, count = estimate.X, len(rows)
+    weights = np.ones(count) if rows.total_weights is None else rows.total_weights
+    information = weights * terms_at(spec, estimate.eta).weight
+    leverage = information * np.square(X @ estimate.root).sum(axis=1)
+    augmented = Rows(
+        y=np.concatenate([rows.response, np.full(count, 0.5)]),
+        offset=None if rows.offset is None else np.tile(rows.offset, 2),
+        weights=np.concatenate([weights, leverage]),
+    )
+    blocks = [np.tile(X[:, spec.intercept :], (2, 1)), np.repeat([0.0, 1.0], count)]
+    names = (*problem.names, "pseudo-observation")
+    larger = Problem(replace(spec, firth=False), augmented, names, problem.dropped)
+    return Estimate(larger, blocks, np.append(estimate.coef, 0)).coef[:-1]
+
+
+def _constant(estimate: Estimate) -> Floats | None:
+    """The coefficients that add 1 to every row, if any do. A factor's full set of levels does."""
+    if estimate.problem.spec.intercept:
+        return np.eye(len(estimate.coef))[0]
+    whitened = estimate.X @ estimate.root
+    solution = np.linalg.lstsq(whitened, np.ones(len(whitened)), rcond=None)[0]
+    return estimate.root @ solution if np.allclose(whitened @ solution, 1, atol=1e-7) else None
+
+
+def _need_both_outcomes(rows: Rows) -> None:
+    if rows.events in (0, rows.observations):
+        raise InputError(
+            "Every observation has the same outcome, so corrected risks would all be exactly "
+            f"{int(rows.events > 0)}. Use kind='response' for Firth's own."
+        )

@@ -1,0 +1,100 @@
+"""Harrell's concordance index."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import _core
+from .._covariance import Covariance
+from .._errors import InputError
+from .._estimate import Estimate
+from .._inputs.rows import RowChecker
+from .._inputs.times import time_ranks
+from .._models import build_model
+from .._predictions.new_rows import new_rows, per_row
+from .._predictions.variance import Units
+from .._problem import Problem, Rows
+from .._types import Floats, Ints
+from .sums import need_cox
+
+
+@dataclass(frozen=True)
+class Concordance:
+    """How often, of two rows in a stratum, the one with the earlier event has the higher risk.
+
+    Attributes:
+        estimate: Harrell's C, where a pair with equal risks counts a half. `float()` gives it too.
+        se: Its error by the infinitesimal jackknife, with the coefficients taken as known.
+        concordant: The number of such pairs. With weights, a pair counts by their product.
+        discordant: The number of pairs in the other order.
+        tied: The number with equal risks.
+    """
+
+    estimate: float
+    se: float
+    concordant: float
+    discordant: float
+    tied: float
+
+    def __float__(self) -> float:
+        return self.estimate
+
+    def __str__(self) -> str:
+        return f"Concordance {self.estimate:.4f} (se {self.se:.4f})"
+
+
+def concordance(
+    covariance: Covariance, data: object, outcome: Mapping[str, object], offset: object
+) -> Concordance:
+    estimate = covariance.estimate
+    model = need_cox(estimate, "concordance()")
+    if data is not None:
+        return _of_new_rows(estimate, data, outcome, offset)
+    if given := [name for name, v in {**outcome, "offset": offset}.items() if v is not None]:
+        raise InputError(f"{given[0]}= belongs to new rows. Pass data too, or leave it out.")
+    return _count(model, estimate.problem.rows, estimate.eta, covariance.clusters)
+
+
+def _of_new_rows(
+    estimate: Estimate, data: object, outcome: Mapping[str, object], offset: object
+) -> Concordance:
+    problem, new = estimate.problem, new_rows(estimate, data, offset, strata=True)
+    if outcome["time"] is None or outcome["event"] is None:
+        raise InputError("Concordance on new rows needs their outcome. Pass time= and event=.")
+    if (outcome["strata"] is None) == (problem.rows.strata is not None and new.strata is None):
+        raise InputError(
+            "strata= is needed exactly when the fit had strata but no formula. "
+            + ("Pass it." if outcome["strata"] is None else "Leave it out.")
+        )
+    if len(new) < 2:
+        raise InputError("Concordance compares pairs of rows. Pass at least two.")
+    inputs: dict[str, object] = {
+        "y" if name == "event" else name: per_row(data, outcome[name], name, len(new))
+        for name in ("time", "event", "start")
+        if outcome[name] is not None
+    }
+    inputs["strata"] = outcome["strata"] if new.strata is None else new.strata
+    spec = replace(problem.spec, ties="breslow")
+    rows, _ = RowChecker(spec, {"y": "event"}).read(inputs, len(new))
+    model = build_model(Problem(spec, rows, (), np.empty(0, np.int64)), [])
+    assert isinstance(model, _core.Cox)
+    return _count(model, rows, new.predictor(estimate.coef), ())
+
+
+def _count(model: _core.Cox, rows: Rows, risk: Floats, clusters: tuple[Ints, ...]) -> Concordance:
+    weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
+    # Equal rows can differ in their last digits, so risks are tied by the rule for times.
+    partners = _core.comparable_pairs(model, time_ranks(risk))
+    concordant, discordant, tied = np.maximum(weights @ partners / 2, 0).tolist()
+    pairs = concordant + discordant + tied
+    if pairs <= 1e-12 * weights.max() * weights.min():
+        raise InputError(
+            "No pair of rows can be compared: concordance needs an event while another row of "
+            "its stratum is at risk and has none. Use more rows."
+        )
+    index = (concordant + tied / 2) / pairs
+    influence = weights * (partners @ (np.array([1, 0, 0.5]) - index)) / pairs
+    ways = [Units(codes, rows.repeats, slice(None)) for codes in clusters or [None]]
+    variance = max(np.square(units.totals(influence[:, None])).sum() for units in ways)
+    return Concordance(index, float(np.sqrt(variance)), concordant, discordant, tied)

@@ -1,0 +1,82 @@
+"""The running sums of a Cox fit at its estimate. See cpp/models/risk_sums.hpp for their terms."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .. import _core
+from .._errors import InputError
+from .._estimate import Estimate
+from .._predictions.families import MODEL_NAMES
+from .._types import Floats, Ints
+
+
+def need_cox(estimate: Estimate, what: str) -> _core.Cox:
+    if not isinstance(estimate.model, _core.Cox):
+        model = MODEL_NAMES[estimate.problem.spec.family]
+        raise InputError(
+            f"{what} is for Cox fits, and this is a {model} fit. Fit times to an event with cox()."
+        )
+    return estimate.model
+
+
+class CoxSums:
+    """Rows are in the user's order. Event times run by stratum, from the latest to the earliest."""
+
+    def __init__(self, estimate: Estimate, what: str) -> None:
+        model, rows = need_cox(estimate, what), estimate.problem.rows
+        self.estimate = estimate
+        self._sums = _core.RiskSums(model, estimate.eta)
+        self.count: Floats = self._sums.count  # of each risk row
+        self.log_total: Floats = self._sums.log_total
+        self.time_of_risk_row = self._sums.time
+        self._first_risk_row = np.flatnonzero(np.diff(self.time_of_risk_row, prepend=-1))
+        self.events: Ints = np.flatnonzero(rows.y)  # the rows with an event
+        self.time_of_event = model.intervals()[0][self.events]
+        self.weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
+
+    def down(self, values: Floats) -> Floats:
+        """The risk-weighted mean of the rows' values in each risk row."""
+        return self._sums.down(values)
+
+    def up(self, values: Floats) -> Floats:
+        """Each row's share of the risk rows' values, for a vector or for each column."""
+        return self._sums.up(values) if values.ndim == 2 else self.up(values[:, None])[:, 0]
+
+    def at_events(self, values: Floats) -> Floats:
+        """For each row with an event, the mean of the risk rows' values at its time."""
+        first = self._first_risk_row
+        if len(first) < len(values):
+            values = np.add.reduceat(values, first) / np.diff(first, append=len(values))[:, None]
+        return values[self.time_of_event]
+
+    def for_risk_rows(self, values: Floats) -> Floats:
+        """For each risk row, the least of the values of the rows with an event at its time."""
+        least = np.full(len(self._first_risk_row), np.inf)
+        np.minimum.at(least, self.time_of_event, values[self.events])
+        return least[self.time_of_risk_row]
+
+    @cached_property
+    def X(self) -> Floats:
+        """The centred columns."""
+        X = self.estimate.X
+        X -= self.estimate.model.centre
+        return X
+
+    @cached_property
+    def means(self) -> Floats:
+        """Their means in each risk row."""
+        return self.down(self.X)
+
+    @cached_property
+    def schoenfeld(self) -> Floats:
+        return self.X[self.events] - self.at_events(self.means)
+
+    def scaled_schoenfeld(self) -> Floats:
+        """Each estimates the coefficients at its event's time (Grambsch and Therneau 1994)."""
+        root = self.estimate.root
+        return self.estimate.coef + self.schoenfeld @ (self.count.sum() * root @ root.T)
+
+    def expected_events(self) -> Floats:
+        """For one observation of each row."""
+        return self.up(self.count) / self.weights
