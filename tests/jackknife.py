@@ -1,4 +1,4 @@
-"""The infinitesimal jackknife by finite differences: each row's weight is moved, and all refitted."""
+"""The infinitesimal jackknife by finite differences: move each row's weight, and refit."""
 
 import numpy as np
 

@@ -58,7 +58,8 @@ def _constant(estimate: Estimate) -> Floats | None:
         return np.eye(len(estimate.coef))[0]
     whitened = estimate.X @ estimate.root
     solution = np.linalg.lstsq(whitened, np.ones(len(whitened)), rcond=None)[0]
-    return estimate.root @ solution if np.allclose(whitened @ solution, 1, atol=1e-7) else None
+    coef: Floats = estimate.root @ solution
+    return coef if np.allclose(whitened @ solution, 1, atol=1e-7) else None
 
 
 def _need_both_outcomes(rows: Rows) -> None:

@@ -27,7 +27,7 @@ def blocks(count: int, values_each: int) -> Iterator[slice]:
 
 
 def degrees_of(covariance: Covariance, gradients: Floats) -> Floats:
-    """Each one's degrees of freedom. They cost a pass over the clusters, so only where they tell."""
+    """Each one's degrees of freedom. It takes a pass over the clusters, unless they are ample."""
     least = float(covariance.df.min()) if len(covariance.df) else np.inf
     if covariance.satterthwaite is None or least > _AMPLE_DF:
         return np.full(len(gradients), least)

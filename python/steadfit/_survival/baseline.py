@@ -1,4 +1,4 @@
-"""The cumulative baseline hazard, held as its logarithm so that no linear predictor overflows it."""
+"""The cumulative baseline hazard, held as its logarithm so that it cannot overflow."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Baseline:
     def __init__(self, sums: CoxSums) -> None:
         self._sums, self._rows = sums, sums.estimate.problem.rows
         self.time = sums.for_risk_rows(stop_times(self._rows))[::-1]
-        self.stratum = sums.for_risk_rows(strata_of(self._rows) * 1.0)[::-1].astype(np.int64)
+        self.stratum = sums.for_risk_rows(strata_of(self._rows))[::-1].astype(np.int64)
         # Reversed, the strata count down: their negatives are in order.
         self._timeline = Timeline(-self.stratum, self.time)
         self._log_steps = (np.log(sums.count) - sums.log_total)[::-1]
@@ -100,7 +100,7 @@ class Baseline:
         return _core.running_means(log_terms, columns, self.stratum.astype(np.int32))
 
 
-def stratum_column(problem: Problem, codes: Ints) -> dict[str, pd.Categorical]:
+def stratum_column(problem: Problem, codes: Ints) -> dict[str, object]:
     """The strata by name, if there are any. Without a formula, a stratum's first row names it."""
     import pandas as pd
 

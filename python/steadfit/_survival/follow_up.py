@@ -37,7 +37,7 @@ def origin_of(rows: Rows) -> float:
 
 
 def numbers_at_risk(rows: Rows, strata: Ints, times: Floats) -> Ints:
-    """A row for each of these distinct, sorted strata. Rows that enter at the origin count there."""
+    """A row for each of these distinct, sorted strata. Entries at the origin count there."""
     tolerance = tolerance_of(rows)
     grid, column = np.unique(times, return_inverse=True)
     wanted = np.isin(strata_of(rows), strata)

@@ -75,7 +75,7 @@ def check_ph(covariance: Covariance, transform: str) -> PHCheck:
     )
     score, variance = _slopes(covariance, sums, sums.for_risk_rows(scale))
 
-    directions = np.linalg.inv(estimate.root)  # of each column, in whitened coordinates
+    directions = np.linalg.inv(estimate.root).astype(np.float64)  # of the columns, whitened
     groups = [*map(list, problem.terms.values()), list(range(len(score)))]
     tests = [_test(score, variance, directions[:, columns]) for columns in groups]
     index = pd.Index([*problem.terms, "GLOBAL"], name="term")

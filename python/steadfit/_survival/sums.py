@@ -50,7 +50,7 @@ class CoxSums:
             values = np.add.reduceat(values, first) / np.diff(first, append=len(values))[:, None]
         return values[self.time_of_event]
 
-    def for_risk_rows(self, values: Floats) -> Floats:
+    def for_risk_rows(self, values: Floats | Ints) -> Floats:
         """For each risk row, the least of the values of the rows with an event at its time."""
         least = np.full(len(self._first_risk_row), np.inf)
         np.minimum.at(least, self.time_of_event, values[self.events])
@@ -75,7 +75,8 @@ class CoxSums:
     def scaled_schoenfeld(self) -> Floats:
         """Each estimates the coefficients at its event's time (Grambsch and Therneau 1994)."""
         root = self.estimate.root
-        return self.estimate.coef + self.schoenfeld @ (self.count.sum() * root @ root.T)
+        departures: Floats = self.schoenfeld @ (self.count.sum() * root @ root.T)
+        return self.estimate.coef + departures
 
     def expected_events(self) -> Floats:
         """For one observation of each row."""
