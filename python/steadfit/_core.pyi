@@ -5,7 +5,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'RiskSums', 'Sandwich', 'Solution', 'comparable_pairs', 'family_terms', 'fit', 'running_means', 'scan']
+__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'NullFit', 'RiskSums', 'Sandwich', 'Solution', 'comparable_pairs', 'family_terms', 'fit', 'running_means', 'scan']
 class Model:
     def columns(self, threads: typing.SupportsInt | typing.SupportsIndex) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
@@ -99,6 +99,13 @@ class Sandwich:
     def row_meat(self, kind: str, copies: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"] | None, scale: typing.SupportsFloat | typing.SupportsIndex) -> Meat:
         ...
     def scores(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
+        ...
+class NullFit:
+    def __init__(self, model: Model, theta: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], source: typing.Annotated[numpy.typing.ArrayLike, numpy.int32, "[m, 1]"], trials: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"] | None, cluster: typing.Annotated[numpy.typing.ArrayLike, numpy.int32, "[m, 1]"] | None) -> None:
+        ...
+    def exceedances(self, values: numpy.ndarray, anchors: numpy.ndarray, targets: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], seed: typing.SupportsInt | typing.SupportsIndex, threshold: typing.SupportsFloat | typing.SupportsIndex, threads: typing.SupportsInt | typing.SupportsIndex, progress: collections.abc.Callable | None) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+    def simulate(self, values: numpy.ndarray, laws: collections.abc.Sequence[str], draws: typing.SupportsInt | typing.SupportsIndex, seed: typing.SupportsInt | typing.SupportsIndex, matches_variance: bool, threads: typing.SupportsInt | typing.SupportsIndex, progress: collections.abc.Callable | None) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]:
         ...
 class RiskSums:
     def __init__(self, model: Cox, eta: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> None:

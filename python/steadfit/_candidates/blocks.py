@@ -1,6 +1,6 @@
 """Runs a function over blocks of candidate columns, here or on Dask's scheduler."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -56,7 +56,7 @@ class Candidates:
 
     def map(
         self, function: Callable[[Block], Result], description: str, *, cells: int = 2**22
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """Yield the function's result for each block, in column order, under a progress bar.
 
         Args:

@@ -1,0 +1,18 @@
+// Laws of residuals under the null that need no model of the outcome.
+#pragma once
+
+#include "models/null_fit.hpp"
+
+namespace steadfit {
+
+// The Pearson residuals are standard normal.
+ResidualLaw gaussian_law(const NullFit& null);
+
+// The residuals e/√(1 − h) in a random order.
+ResidualLaw permutation_law(const NullFit& null);
+
+// The residuals (1 − H)^−½ e of each cluster, with a random sign for the whole cluster. Clusters
+// are numbered from 0. If there are none, each row is one.
+ResidualLaw sign_law(const NullFit& null, const Indices& cluster);
+
+}  // namespace steadfit

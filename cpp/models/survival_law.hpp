@@ -1,0 +1,22 @@
+// Survival outcomes drawn from a Cox fit whose rows are at risk from the start.
+//
+// A draw keeps each event time and its number of events, and draws who has them from those then at
+// risk, with chances ∝ exp(η): the law behind the partial likelihood. A censored row keeps its
+// censoring time. The others draw theirs from the reverse Kaplan-Meier curve, beyond their event.
+//
+// As in RiskSets, a later time has a lower index.
+#pragma once
+
+#include "models/null_fit.hpp"
+
+namespace steadfit {
+
+struct Stratum {
+  Span rows, times;
+};
+std::vector<Stratum> strata_of(const RiskSets& sets);
+
+// η, offsets included, is for the sorted rows at risk.
+ResidualLaw survival_law(const RiskSets& sets, const Vector& eta);
+
+}  // namespace steadfit

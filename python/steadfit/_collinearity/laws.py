@@ -1,0 +1,72 @@
+"""Which laws of the residuals calibrate a fit, and why some fits have none."""
+
+from .._covariance import Covariance
+from .._errors import InputError
+from .._estimate import Estimate
+from .._problem import Rows
+from .null import has_weights
+
+FEWEST_CLUSTERS = 10
+_COINCIDENCE = 0.01
+
+
+def choose_laws(estimate: Estimate, covariance: Covariance, method: str) -> list[str]:
+    """The core's names for the laws to draw from. The largest of their p-values is reported."""
+    _refuse_unfit(estimate, covariance)
+    is_linear = estimate.problem.spec.family == "gaussian"
+    if method == "bootstrap":
+        if covariance.clusters:
+            return ["signs"]
+        # Signs guard against unequal variance, and permutations against skewed errors.
+        return ["signs", "permutations"] if is_linear else ["outcomes"]
+    if covariance.clusters:
+        raise InputError(
+            f"method={method!r} assumes independent rows, but the fit has clusters. Use "
+            "method='bootstrap'."
+        )
+    if has_weights(estimate.problem.rows) and not is_linear:
+        raise InputError(
+            f"method={method!r} assumes that n·R² is χ², which weights make untrue. Use "
+            "method='bootstrap', or frequencies= if the weights are counts."
+        )
+    return ["gaussian"] if method == "gaussian" else []
+
+
+def _refuse_unfit(estimate: Estimate, covariance: Covariance) -> None:
+    family, clusters = estimate.problem.spec.family, covariance.clusters
+    if estimate.problem.rows.start is not None:
+        raise _no_calibration("start/stop rows")
+    if family == "cox" and _is_case_cohort(estimate.problem.rows):
+        raise _no_calibration("case-cohort weights, which are lowest for every event")
+    if covariance.kind == "HAC":
+        raise _no_calibration("serial dependence (HAC)")
+    if clusters:
+        if family != "gaussian":
+            raise _no_calibration("clusters in a Cox model or GLM")
+        if len(clusters) > 1:
+            raise _no_calibration("two-way clusters")
+        if clusters[0].max() + 1 < FEWEST_CLUSTERS:
+            raise _no_calibration(f"fewer than {FEWEST_CLUSTERS} clusters")
+    if family != "cox" and estimate.residual_df < 2:
+        raise InputError(
+            "The collinearity test needs at least 2 more observations than the model has "
+            "coefficients. Use a smaller model."
+        )
+    if estimate.is_exact:
+        raise InputError(
+            "The model fits exactly, so no residuals are left for a candidate to explain."
+        )
+
+
+def _is_case_cohort(rows: Rows) -> bool:
+    if rows.weights is None or not has_weights(rows):
+        return False
+    lowest = rows.weights == rows.weights.min()
+    return bool(lowest[rows.y > 0].all() and lowest.mean() ** rows.events < _COINCIDENCE)
+
+
+def _no_calibration(feature: str) -> InputError:
+    return InputError(
+        f"The collinearity test has no calibration that is known to hold its size with {feature}. "
+        "Add each candidate to the model in turn, and adjust its p-value for their number."
+    )

@@ -1,0 +1,101 @@
+"""The null model as plain arrays, which travel with the blocks of candidates to any worker."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._candidates import Block
+from .._candidates.sources import Array
+from .._errors import InputError, SeparationError
+from .._estimate import Estimate
+from .._models import build_model
+from .._problem import Problem, Rows
+from .._types import Floats, Ints
+from .calibrations import GaussianMargin
+
+# Every block makes the draws anew, so blocks are wide. The core holds 6 to 12 bytes a cell.
+BLOCK_CELLS = 2**24
+# Each repeat of a row draws its own residual, so frequencies cost time that rows do not show.
+MAX_REPEATS = 5_000_000
+
+# The core's verdicts on a candidate.
+TESTED, CONSTANT, DEPENDENT, NOT_FINITE = range(4)
+
+
+class Simulated(NamedTuple):
+    verdicts: Array
+    scores: Floats  # √n · R
+    maxima: Floats  # of |score|, for each law and draw
+
+
+@dataclass(frozen=True)
+class Null:
+    problem: Problem  # without frequencies
+    design: Floats  # in the solver's coordinates, with the intercept as a plain column
+    theta: Floats
+    source: Ints  # the fit's row behind each of these rows
+    cluster: Ints | None
+
+    @property
+    def margin(self) -> GaussianMargin:
+        n = self.problem.rows.observations
+        return GaussianMargin(n, None if self.problem.spec.family == "cox" else n - len(self.theta))
+
+    def simulate(self, block: Block, laws: list[str], draws: int, seed: int) -> Simulated:
+        # Weights may depend on the outcome, which no law knows. And fitting inflates Cox's
+        # statistic, which unlike a cosine is not relative to the size of the residuals.
+        is_cox = self.problem.spec.family == "cox"
+        matched = laws != ["gaussian"] and (is_cox or has_weights(self.problem.rows))
+        options = laws, draws, seed, matched, self.problem.spec.threads, block.progress
+        return Simulated(*self._in_core().simulate(block.values, *options))
+
+    def exceedances(
+        self, block: Block, anchors: Array, targets: Floats, seed: int, threshold: float
+    ) -> Floats:
+        options = targets, seed, threshold, self.problem.spec.threads, block.progress
+        return self._in_core().exceedances(block.values, anchors, *options)
+
+    def _in_core(self) -> _core.NullFit:
+        model = build_model(self.problem, [self.design])
+        return _core.NullFit(model, self.theta, self.source, self.problem.rows.trials, self.cluster)
+
+
+def has_weights(rows: Rows) -> bool:
+    return rows.weights is not None and bool(np.ptp(rows.weights) > 0)
+
+
+def fit_null(fitted: Estimate, cluster: Ints | None, threads: int | None) -> Null:
+    """The maximum-likelihood fit, or Firth's where that does not exist."""
+    rows, source = _without_frequencies(fitted.problem)
+    try:
+        estimate = fitted.refit(firth=False)
+    except SeparationError:
+        estimate = fitted
+    spec, theta = estimate.problem.spec, estimate.solution.theta
+    design = np.empty((len(source), len(theta)), order="F")
+    for j, unit in enumerate(np.eye(len(theta))):
+        design[:, j] = estimate.model.design_times(unit, spec.threads)[source]
+    spec = replace(spec, intercept=False, max_threads=threads)
+    problem = replace(estimate.problem, spec=spec, rows=rows, encoder=None)
+    return Null(
+        problem, design, np.array(theta), source, None if cluster is None else cluster[source]
+    )
+
+
+def _without_frequencies(problem: Problem) -> tuple[Rows, Ints]:
+    rows, source = problem.rows, np.arange(len(problem.rows))
+    if rows.frequencies is None:
+        return rows, source
+    if problem.spec.family == "binomial":
+        return replace(
+            rows, y=rows.y * rows.frequencies, trials=rows.repeats, frequencies=None
+        ), source
+    if rows.observations > max(MAX_REPEATS, len(rows)):
+        raise InputError(
+            f"The frequencies add up to {rows.observations:,}. The collinearity test draws a "
+            f"residual for each, and takes at most {MAX_REPEATS:,}. Test a sample, or use scan()."
+        )
+    source = np.repeat(source, rows.frequencies.astype(np.int64))
+    return replace(rows.take(source), frequencies=None), source
