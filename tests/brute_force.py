@@ -15,9 +15,9 @@ def _column(values, n, default):
     return np.full(n, default) if values is None else np.asarray(values, dtype=float)
 
 
-def _unit_mean(weights, n):
+def _unit_mean(weights, n, trials=None):
     weights = _column(weights, n, 1.0)
-    return weights / weights.mean()
+    return weights / np.average(weights, weights=trials)
 
 
 def gradient(function, beta):
@@ -133,7 +133,7 @@ class GLM(Likelihood):
         self.link, self.firth = link, firth
         n = len(self.X)
         self.trials, self.offset = _column(trials, n, 1.0), _column(offset, n, 0.0)
-        self.weights = _unit_mean(weights, n)
+        self.weights = _unit_mean(weights, n, self.trials)
 
     def loglik(self, beta):
         eta = self.X @ beta + self.offset

@@ -55,12 +55,14 @@ def test_column_that_varies_only_among_non_events(one_sided):
     data = load("simulated.survival")
     column = ~data.event * (np.exp(data.x) if one_sided else data.x)
     X, time, event = np.column_stack([data.z, column]), data.stop.to_numpy(), data.event.to_numpy()
-    for fit, model in [
-        (sf.arrays.cox(X, time, event), Cox(X, time, event)),
-        (sf.arrays.logistic(X, event), GLM(with_intercept(X), event)),
+    # Positive in every non-event, the column separates a binary outcome completely.
+    complete = {"Intercept": 1, "x0": 0, "x1": -1}
+    for fit, model, separation in [
+        (sf.arrays.cox(X, time, event), Cox(X, time, event), {"x1": -1}),
+        (sf.arrays.logistic(X, event), GLM(with_intercept(X), event), complete),
     ]:
         assert_is_maximum_of(fit, model)
-        assert fit.separation == ({"x1": -1} if one_sided else {})
+        assert fit.separation == (separation if one_sided else {})
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])

@@ -11,7 +11,9 @@ Tolerance estimate_tolerance(const Model& model, const FitOptions& options) {
   // While an estimate diverges, each step moves some linear predictor by about 1. So a small move
   // proves that it is finite, as long as the information is still above its rounding error.
   const bool may_diverge = options.penalty == 0 && !options.known_finite;
-  return {1e-10, 1e-8, may_diverge ? 1e9 : kInfinity};
+  // The bound on the move is reached by one row at most, so it can be looser the more there are.
+  const double move = std::clamp(1e-12 * double(model.design().rows()), 1e-10, 3e-8);
+  return {1e-10, move, may_diverge ? 1e9 : kInfinity};
 }
 
 // A start for large data: a fit to every 16th row, improved by O(np) steps on all the rows.

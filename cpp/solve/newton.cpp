@@ -136,7 +136,7 @@ Summit climb(Objective& objective, Point start, const Constraint& constraint,
     // Huge linear predictors have larger rounding errors, and so cannot settle as closely.
     const double move = largest_move(objective, summit.step) /
                         std::max(1.0, largest_move(objective, point.theta) / 100);
-    const bool near = move < 1e5 * tolerance.move;
+    const bool near = move < std::max(1e-3, tolerance.move);
     if (decrement <= tolerance.decrement && move <= tolerance.move)
       return stopped(Stop::kConverged);
     if (near && decrement < 1e-11 && decrement > previous / 2) return stopped(Stop::kConverged);

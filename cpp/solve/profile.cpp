@@ -80,11 +80,18 @@ class Profiler {
     return {summit.theta(), std::move(summit)};
   }
 
+  // The estimate has been searched around already. In large data most constraints leave its
+  // uncertain rows as they were, and so cannot have made a new maximum.
+  bool calls_for_search(const Point& point) const {
+    if (!point.valid()) return false;
+    if (!solution_.lesser_maxima.empty()) return true;
+    if (!may_hide_maxima(exact_, point) && !may_hide_maxima(exact_, estimate_)) return false;
+    const bool changed = std::abs(std::log(point.reach / estimate_.reach)) > 0.3;
+    return changed || search_effort(exact_.model().design()) == 1;
+  }
+
   Summit highest(Summit summit, const Constraint& constraint) {
-    if (!summit.point.valid() ||
-        !(may_hide_maxima(exact_, summit.point) || may_hide_maxima(exact_, estimate_))) {
-      return summit;
-    }
+    if (!calls_for_search(summit.point)) return summit;
     std::vector<Vector> seeds{constraint.nearest(estimate_.theta, estimate_),
                               constraint.nearest(neutral_start(exact_.model()), estimate_)};
     for (const Point& maximum : solution_.lesser_maxima) {

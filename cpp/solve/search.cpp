@@ -1,15 +1,10 @@
 #include "solve/search.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/random.hpp"
 
 namespace steadfit {
-double knob(const char* name, double fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : fallback;
-}
 namespace {
 
 constexpr Tolerance kRoughly{1e-3};
@@ -29,6 +24,7 @@ class Search {
   }
 
   const Point& best() const { return summits_.front().point; }
+  std::size_t count() const { return summits_.size(); }
   std::vector<Summit> release() { return std::move(summits_); }
 
   void restart(const Vector& seed) {
@@ -47,11 +43,11 @@ class Search {
     summits_.insert(lower, std::move(summit));
   }
 
-  // A weak penalty lets the estimate run far out, past any dip that the full penalty makes.
-  void restart_with_weak_penalty() {
-    constexpr double kWeakPenalty = 0.02;
-    Penalized weak(objective_, kWeakPenalty);
-    restart(climb(weak, weak.at(best().theta), constraint_, kRoughly).point.theta);
+  // A weak penalty lets the estimate run far out, past any dip that the full penalty makes, and a
+  // strong one pulls it in.
+  void restart_from_penalty(double penalty) {
+    Penalized other(objective_, penalty);
+    restart(climb(other, other.at(best().theta), constraint_, kRoughly).point.theta);
   }
 
  private:
@@ -74,45 +70,65 @@ class Search {
 // few coefficients and holds the extreme curvatures for many.
 std::optional<Vector> upward_direction(Penalized& objective, const Point& point) {
   constexpr Index kMostDirections = 16;
-  const Index size = point.theta.size(), count = std::min(size, kMostDirections);
+  const Index size = point.theta.size(), most = std::min(size, kMostDirections);
   const double length = 1e-4 / std::sqrt(1 + point.reach);
   RandomStream random(0, 0);
-  Matrix basis(size, count), curvature(size, count);
-  for (Index k = 0; k < count; ++k) {
-    Vector next = 1e-3 * random_direction(random, size);
-    if (k > 0) next += curvature.col(k - 1);
-    basis.col(k) = orthogonal_part(next, basis.leftCols(k)).normalized();
-    const Point probe = objective.at(point.theta + point.root * (length * basis.col(k)));
+  Matrix basis(size, most), curvature(size, most);
+  Vector next = random_direction(random, size).normalized();
+  Index count = 0;
+  // The space is complete once the curvature barely leads out of it.
+  for (; count < most && next.norm() > 0.03 / std::sqrt(double(size)); ++count) {
+    basis.col(count) = next.normalized();
+    const Point probe = objective.at(point.theta + point.root * (length * basis.col(count)));
     if (!probe.valid()) return std::nullopt;
-    curvature.col(k) = point.root.transpose() * (point.gradient - probe.gradient) / length;
+    curvature.col(count) = point.root.transpose() * (point.gradient - probe.gradient) / length;
+    next = orthogonal_part(curvature.col(count), basis.leftCols(count + 1));
   }
-  const Spectrum spectrum = symmetric_spectrum(basis.transpose() * curvature);
+  const Spectrum spectrum =
+      symmetric_spectrum(basis.leftCols(count).transpose() * curvature.leftCols(count));
   if (spectrum.values[0] > -1e-3) return std::nullopt;
-  return point.root * (basis * spectrum.vectors.col(0));
+  return point.root * (basis.leftCols(count) * spectrum.vectors.col(0));
 }
 
 }  // namespace
 
 bool may_hide_maxima(const Penalized& objective, const Point& point) {
-  static const double kTameReach = knob("SF_REACH", 1);
+  // The penalty's curvature is at most about reach × I. In the hard-data study, no case with a
+  // reach below this had a second maximum.
+  constexpr double kTameReach = 2;
   return objective.penalty() > 0 && point.reach > kTameReach;
+}
+
+double search_effort(const Design& design) {
+  constexpr double kCheapPass = 20e3;  // nanoseconds
+  return std::min(1.0, kCheapPass / gram_pass_time(design.rows(), design.width()));
 }
 
 std::vector<Summit> search(Penalized& objective, Summit summit, const Constraint& constraint,
                            const Tolerance& tolerance, const std::vector<Vector>& seeds) {
-  static const int kRandomStarts = int(knob("SF_STARTS", 8));
-  static const double kRadius = knob("SF_RADIUS", 2);
   const Index size = summit.point.theta.size();
+  const double reach = summit.point.reach;
   Search search(objective, constraint, tolerance, std::move(summit));
   if (size == constraint.values.size()) return search.release();
 
   for (const Vector& seed : seeds) search.restart(seed);
-  search.restart_with_weak_penalty();
+  search.restart_from_penalty(0.02);
+
+  // Constrained fits have several maxima far more often, and where there are two there are more.
+  // A reach up to 6 is what a group without events has.
+  const double effort = search_effort(objective.model().design());
+  const double full = effort * (constraint.values.size() ? 24 : 6);
+  const auto pairs_wanted = [&] {
+    if (search.count() > 1) return std::max(2.0, 2 * full);
+    return reach > 6 ? std::max(1.0, full / 2) : effort;
+  };
   RandomStream random(0, 1);
-  for (int k = 0; k < kRandomStarts; k += 2) {
-    const Vector direction =
-        random_direction(random, size) * (k < 16 ? 1 : 0.25 + 2 * random.uniform());
-    const Vector move = FreeMoves(search.best(), constraint).move(kRadius * direction);
+  for (int pair = 1; pair <= pairs_wanted(); ++pair) {
+    if (pair == 2) search.restart_from_penalty(0.15);
+    if (pair == 3) search.restart_from_penalty(2);
+    const double errors = 5 * std::exp(2 * random.uniform() - 1);
+    const Vector move =
+        FreeMoves(search.best(), constraint).move(errors * random_direction(random, size));
     for (const double side : {1, -1}) search.restart(search.best().theta + side * move);
   }
   return search.release();

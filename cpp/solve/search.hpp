@@ -9,6 +9,9 @@ namespace steadfit {
 // Whether the data leave room for another maximum near this point.
 bool may_hide_maxima(const Penalized& objective, const Point& point);
 
+// 1 for small data, which get every restart. Large data get this share of the random ones.
+double search_effort(const Design& design);
+
 // Restarts from the seeds, from a weakly penalized fit and from points around the summit. Returns
 // the distinct maxima within the constraint, highest first, each to the given tolerance.
 std::vector<Summit> search(Penalized& objective, Summit summit, const Constraint& constraint,

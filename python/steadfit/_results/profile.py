@@ -12,7 +12,7 @@ from .._types import Floats
 def profile_limits(estimate: Estimate, contrasts: Floats, level: float) -> Floats:
     """Lower and upper limits for each column of `contrasts`."""
     z, threads = -float(special.ndtri((1 - level) / 2)), estimate.problem.spec.threads
-    with progress_bar(2 * contrasts.shape[1], "Profile limits") as progress:
+    with progress_bar("Profile limits", 2 * contrasts.shape[1]) as progress:
         limits = estimate.solution.profile_limits(contrasts, z, threads, progress)
     _require_found(estimate, np.isnan(limits).any(axis=1) @ np.abs(contrasts.T), "profile limit")
     return limits
@@ -24,7 +24,7 @@ def likelihood_ratios(
     """The deviance of each run of `size` contrasts taking their values, which are 0 by default."""
     count, threads = contrasts.shape[1], estimate.problem.spec.threads
     values = np.zeros(count) if values is None else values
-    with progress_bar(count // size, "Likelihood ratios") as progress:
+    with progress_bar("Likelihood ratios", count // size) as progress:
         ratios = estimate.solution.likelihood_ratios(contrasts, values, size, threads, progress)
     failed = np.isnan(ratios).repeat(size) @ np.abs(contrasts.T)
     _require_found(estimate, failed, "likelihood-ratio test")
