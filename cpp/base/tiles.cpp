@@ -58,17 +58,34 @@ EIGEN_DONT_INLINE void add_products(const double* factors, const double* x, Inde
       [&](int k) { pack_at(out + k / Packs * width + k % Packs * kLanes) += sum[k]; });
 }
 
-template <int Rows>
-EIGEN_DONT_INLINE void whiten_rows(const double* x, const double* root, Index width, double* out) {
-  for (Index j = 0; j < width; j += kLanes) {
-    Pack sum[Rows];
-    unroll<Rows>([&](int r) { sum[r].setZero(); });
-    for (Index k = 0; k < j + kLanes; ++k) {
-      const Pack column = pack_at(root + k * width + j);
-      unroll<Rows>([&](int r) { sum[r] += x[r * width + k] * column; });
+// The next tile usually follows this one in memory. Fetching it during a product hides the wait.
+void prefetch_next_tile(const double* x, Index width) {
+  const auto address = reinterpret_cast<std::uintptr_t>(x) + kTileRows * width * sizeof(double);
+  Eigen::internal::prefetch(reinterpret_cast<const double*>(address));
+}
+
+// Packs of columns from `first` on. Each needs the root's rows only down to its own last column.
+template <int Rows, int Packs>
+[[gnu::flatten]] EIGEN_DONT_INLINE void whiten_block(const double* x, const double* root,
+                                                     Index first, Index width, double* out) {
+  Pack sum[Rows * Packs];
+  unroll<Rows * Packs>([&](int k) { sum[k].setZero(); });
+  unroll<Rows * Packs>([&](int k) {
+    prefetch_next_tile(x + k / Packs * width + first + k % Packs * kLanes, width);
+  });
+  root += first;
+  Index k = 0;
+  unroll<Packs>([&](int lowest) {
+    for (; k < first + (lowest + 1) * kLanes; ++k, root += width) {
+      unroll<Rows * Packs>([&](int s) {
+        if (s % Packs >= lowest) {
+          sum[s] += x[s / Packs * width + k] * pack_at(root + s % Packs * kLanes);
+        }
+      });
     }
-    unroll<Rows>([&](int r) { pack_at(out + r * width + j) = sum[r]; });
-  }
+  });
+  unroll<Rows * Packs>(
+      [&](int s) { pack_at(out + s / Packs * width + first + s % Packs * kLanes) = sum[s]; });
 }
 
 }  // namespace
@@ -108,6 +125,7 @@ void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram) {
   double weighted[kTileRows * kLanes];
   for (Index j = 0; j < width; j += kLanes) {
     for (Index i = 0; i < rows; ++i) {
+      prefetch_next_tile(x.data() + i * width + j, width);
       pack_at(weighted + i * kLanes) = weight[i] * pack_at(x.data() + i * width + j);
     }
     in_blocks<3>(j / kLanes + 1, [&](Index pack, auto size) {
@@ -123,9 +141,11 @@ Matrix symmetric_corner(const RowMatrix& gram, Index columns) {
 
 Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch) {
   const Index width = x.cols();
-  in_blocks<8>(x.rows(), [&](Index first, auto size) {
-    whiten_rows<decltype(size)::value>(x.data() + first * width, root.data(), width,
-                                       scratch.data() + first * width);
+  in_blocks<3>(width / kLanes, [&](Index pack, auto packs) {
+    in_blocks<4>(x.rows(), [&](Index row, auto rows) {
+      whiten_block<decltype(rows)::value, decltype(packs)::value>(
+          x.data() + row * width, root.data(), pack * kLanes, width, scratch.data() + row * width);
+    });
   });
   return top_rows(scratch, x.rows());
 }

@@ -27,8 +27,9 @@ Link logit(const TileArray& eta) {
   const TileArray odds = bounded_exp(-eta.abs());
   const TileArray larger = (1 + odds).inverse(), smaller = odds * larger;
   const TileArray log_larger = larger.log();
-  const TileArray mean = (eta > 0).select(larger, smaller);
-  const TileArray complement = (eta > 0).select(smaller, larger);
+  const TileArray positive = (eta * 1e300).max(0).min(1);  // unlike a comparison, this vectorizes
+  const TileArray mean = positive * larger + (1 - positive) * smaller;
+  const TileArray complement = positive * smaller + (1 - positive) * larger;
   return {log_larger + eta.min(0), log_larger - eta.max(0), complement, mean, complement - mean};
 }
 
