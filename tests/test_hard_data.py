@@ -1,0 +1,71 @@
+"""A seeded sample of the hard-data study."""
+
+import numpy as np
+import pytest
+
+import steadfit as sf
+from brute_force import GLM
+from checks import assert_close
+from hard_cases import KINDS, hard_case
+from hard_data import Referee, solve_steadfit
+
+ALL_KINDS = [(model, kind) for model, kinds in KINDS.items() for kind in kinds]
+
+
+@pytest.mark.parametrize(("model", "kind"), ALL_KINDS)
+def test_the_judge_finds_nothing_better(model, kind):
+    case, ties = hard_case(model, kind, 7), "efron" if kind == "heavy_ties" else "breslow"
+    answer, referee = solve_steadfit(model, case, ties), Referee(model, case, ties)
+    assert referee.is_best_maximum(answer)
+    assert referee.has_right_limits(answer[:2])
+
+
+@pytest.mark.parametrize(("model", "kind"), ALL_KINDS)
+def test_every_limit_is_finite_and_agrees_with_its_test(model, kind):
+    for seed in range(5):
+        case = hard_case(model, kind, seed)
+        fit = getattr(sf.arrays, model)(**case)
+        lower, upper = fit.conf_int().T
+        assert np.isfinite([lower, upper]).all()
+        assert ((lower < fit.coef) & (fit.coef < upper)).all()
+        assert (fit.pvalues()[(lower > 0) | (upper < 0)] < 0.05).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "seed"),
+    [
+        ("cox", "separation", 2),
+        ("cox", "separation", 14),
+        ("cox", "outlier", 6),
+        ("logistic", "p_near_events", 8),
+        ("logistic", "outlier", 28),
+    ],
+)
+def test_highest_of_several_maxima(model, kind, seed):
+    case = hard_case(model, kind, seed)
+    referee = Referee(model, case)
+    assert len(referee.maxima) > 1
+    assert referee.is_best_maximum(solve_steadfit(model, case))
+
+
+def test_symmetric_data_do_not_stop_at_the_saddle():
+    # By symmetry the gradient is 0 at the start, where the two far rows make the penalty convex.
+    x = np.array([-1, -1, 1, 1, -8, 8.0])
+    y = np.array([0, 1, 0, 1, 0, 0.0])
+    offset = np.array([0, 0, 0, 0, -5, -5.0])
+    fit = sf.arrays.logistic(x, y, offset=offset, intercept=False)
+    objective = GLM(x[:, None], y, offset=offset).objective
+    grid = np.linspace(-2, 2, 2001)
+    best = max(grid, key=lambda b: objective(np.array([b])))
+    assert abs(best) > 0.1
+    assert_close(abs(fit.coef), abs(best), 2e-3)
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_a_covariate_that_orders_the_times_exactly(rows):
+    time = np.arange(1.0, rows + 1)
+    fit = sf.arrays.cox(-time, time, np.ones(rows))
+    # Each risk set is nearly geometric with ratio u, so l ≈ −n·u, I ≈ n·u and l* peaks at 1/2n.
+    assert_close(fit.coef, np.log(2 * rows), 0.02)
+    assert fit.separation == {"x0": 1}
+    assert np.isfinite(fit.conf_int()).all()
