@@ -1,5 +1,7 @@
 """Robust errors on awkward data, their defaults, and the options that they refuse."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,8 +62,25 @@ def test_cluster_labels_of_any_type_agree(data):
 def test_two_ways_may_be_given_in_any_form(data):
     fit, ways = sf.ols(LEVEL, data), data[["group", "site"]]
     expected = fit.with_cov(cluster=[data.group, data.site]).vcov
-    for cluster in (ways, ways.to_numpy(), (list(data.site), list(data.group))):
+    for cluster in (["group", "site"], ways, ways.to_numpy(), (list(data.site), "group")):
+        assert_allclose(sf.ols(LEVEL, data, cluster=cluster).vcov, expected, rtol=1e-11)
         assert_allclose(fit.with_cov(cluster=cluster).vcov, expected, rtol=1e-11)
+
+
+def test_a_missing_second_cluster_or_time_drops_the_row(data):
+    data["year"] = np.where(data.index == 5, np.nan, data.index // 2)
+    for options in ({"cluster": ["group", "year"]}, {"cov": sf.HAC(2, time="year")}):
+        fit = sf.ols(LEVEL, data, **options)
+        assert_array_equal(fit.dropped, [5])
+        assert_allclose(fit.vcov, sf.ols(LEVEL, data.drop(5)).with_cov(**options).vcov)
+
+
+def test_names_refer_to_the_frame_as_it_was_fitted(data):
+    fit, expected = sf.ols(LEVEL, data), sf.ols(LEVEL, data, cluster="group")
+    data["group"] = data.site
+    assert_allclose(fit.with_cov(cluster="group").vcov, expected.vcov)
+    with pytest.raises(sf.InputError, match="has no data frame"):
+        pickle.loads(pickle.dumps(fit)).with_cov(cluster="group")
 
 
 def test_clusters_follow_the_rows_that_were_dropped(data):

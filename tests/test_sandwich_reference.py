@@ -18,11 +18,7 @@ def test_errors_agree_with_r(case):
     options = dict(case["options"])
     if "hac" in options:
         options["cov"] = sf.HAC(**options.pop("hac"))
-    data = load(case["data"])
-    if isinstance(options.get("cluster"), list):
-        fit = sf.ols(case["formula"], data).with_cov(options["cov"], data[options["cluster"]])
-    else:
-        fit = FITTERS[case["model"]](case["formula"], data, **options)
+    fit = FITTERS[case["model"]](case["formula"], load(case["data"]), **options)
     assert_allclose(fit.se, case["expect"]["se"], rtol=1e-8)
     if "dfbeta" in case["expect"]:
         assert_close(dfbeta(fit._estimate)[:3] / fit.se, case["expect"]["dfbeta"] / fit.se, 1e-8)

@@ -12,6 +12,7 @@ from ._errors import InputError
 from ._estimate import Estimate
 from ._inputs.numbers import as_floats, finite_vector
 from ._inputs.rows import RowChecker
+from ._inputs.source import Source
 from ._limits import MAX_COLUMNS
 from ._problem import INTERCEPT, Problem, Spec
 from ._results.fit import Fit
@@ -49,7 +50,9 @@ def fit_arrays(
     return _fit(problem, [matrix], cov, cluster, init)
 
 
-def fit_design(spec: Spec, design: Design, *, cov: Cov, cluster: object, init: object) -> Fit:
+def fit_design(
+    spec: Spec, design: Design, source: Source, *, cov: Cov, cluster: object, init: object
+) -> Fit:
     inputs: dict[str, Any] = {"y": design.y, "strata": design.strata}
     if spec.family == "cox":
         inputs.update(time=design.time, start=design.start)
@@ -61,7 +64,9 @@ def fit_design(spec: Spec, design: Design, *, cov: Cov, cluster: object, init: o
     kept = np.delete(np.arange(count + len(dropped)), dropped) if len(dropped) else None
     labels = {name: f"`{typed}`" for name, typed in design.outcome_names.items()}
     rows, _ = RowChecker(spec, labels, kept).read(inputs, count)
-    problem = Problem(spec, rows, _with_intercept(spec, design.names), dropped, design.encoder)
+    problem = Problem(
+        spec, rows, _with_intercept(spec, design.names), dropped, design.encoder, source
+    )
     return _fit(problem, design.columns, cov, cluster, init)
 
 

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from ._covariance import Cov
+from ._covariance import HAC, Cov
+from ._covariance.groups import ways_of
 from ._fitting import fit_design
 from ._inputs.options import cox_spec, glm_spec, ols_spec
+from ._inputs.source import Source
 from ._problem import Spec
 from ._results.fit import Fit
 
@@ -143,9 +145,13 @@ def _fit(
 ) -> Fit:
     from ._formula import build_design  # pandas and formulaic are slow to import
 
+    ways = dict(zip(("cluster", "cluster2"), ways_of(cluster), strict=False))
+    inputs = {**per_row, **ways, "hac_time": cov.time if isinstance(cov, HAC) else None}
     survival = spec.family == "cox"
-    design = build_design(
-        formula, data, survival=survival, per_row={**per_row, "cluster": cluster}, missing=missing
-    )
+    design = build_design(formula, data, survival=survival, per_row=inputs, missing=missing)
+    if isinstance(cov, HAC):
+        cov = replace(cov, time=design.per_row.get("hac_time"))
+    if cluster is not None:
+        cluster = [design.per_row.get(way) for way in ways]
     spec = replace(spec, intercept=design.intercept)
-    return fit_design(spec, design, cov=cov, cluster=design.per_row.get("cluster"), init=init)
+    return fit_design(spec, design, Source(data), cov=cov, cluster=cluster, init=init)

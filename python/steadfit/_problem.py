@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ._inputs.source import Source
 from ._threads import thread_count
 from ._types import Bools, Floats, Ints
 
@@ -92,6 +93,7 @@ class Problem:
     names: tuple[str, ...]  # of the coefficients, the intercept included
     dropped: Ints  # positions of the user's rows that were left out
     encoder: Encoder | None = None  # with a formula only
+    source: Source = field(default_factory=Source)
 
     @cached_property
     def terms(self) -> dict[str, tuple[int, ...]]:

@@ -51,10 +51,7 @@ def crossed(first: Ints, second: Ints) -> Ints:
 def kept_values(problem: Problem, values: object, name: str) -> NDArray[Any]:
     """One value for each kept row, from values for those or for all of the user's rows."""
     if isinstance(values, str):
-        raise InputError(
-            f"{name}={values!r} is a column name, and there is no data frame to look it up in. "
-            f"Pass the column itself, as in data[{values!r}]."
-        )
+        values = problem.source.column(values, name)
     array, kept = as_array(values, name), len(problem.rows)
     if len(array) == kept:
         return one_per_row(array, name, kept)
