@@ -5,7 +5,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'NullFit', 'RiskSums', 'Sandwich', 'Solution', 'comparable_pairs', 'family_terms', 'fit', 'running_means', 'scan']
+__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'NullFit', 'RiskSums', 'Sandwich', 'Solution', 'best_subsets', 'comparable_pairs', 'family_terms', 'fit', 'running_means', 'scan']
 class Model:
     def columns(self, threads: typing.SupportsInt | typing.SupportsIndex) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
@@ -123,6 +123,8 @@ class RiskSums:
     @property
     def time(self) -> typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"]:
         ...
+def best_subsets(model: Model, firth: bool, start: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], of_column: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], needs: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], cost: typing.SupportsFloat | typing.SupportsIndex, penalized: bool, observations: typing.SupportsFloat | typing.SupportsIndex, top: typing.SupportsInt | typing.SupportsIndex, threads: typing.SupportsInt | typing.SupportsIndex, progress: collections.abc.Callable | None) -> tuple[list[tuple[int, float, float]], int]:
+    ...
 def comparable_pairs(model: Cox, rank: typing.Annotated[numpy.typing.ArrayLike, numpy.int32, "[m, 1]"]) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
     ...
 def family_terms(family: str, link: str, eta: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
