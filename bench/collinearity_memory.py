@@ -3,7 +3,7 @@
 Linux only: memory is the process's anonymous resident set, which leaves out the mapped file.
 """
 
-import argparse
+import os
 import re
 import tempfile
 import time
@@ -24,6 +24,7 @@ def write_genotypes(path, rng):
     with path.open("wb") as file:
         for place in rng.choice(PATTERNS * COLUMNS, ROWS, replace=False):
             file.write(sequences[place % PATTERNS, place // PATTERNS :][:COLUMNS])
+        os.fsync(file.fileno())
     return np.memmap(path, np.int8, "r", shape=(ROWS, COLUMNS))
 
 
@@ -45,17 +46,19 @@ def measure(fit, candidates, draws):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=199)
-    draws, rng = parser.parse_args().draws, np.random.default_rng(0)
-    fit = sf.arrays.logistic(rng.normal(size=(ROWS, 2)), rng.random(ROWS) < 0.2)
-    print("| Candidates | Draws | Seconds | Peak memory, MB |\n|--:|--:|--:|--:|")
+    rng = np.random.default_rng(0)
+    print("| Rows × candidates | Draws | Seconds | Peak memory, MB |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         genotypes = write_genotypes(Path(folder) / "genotypes", rng)
-        for k, m in ((100_000, draws), (200_000, draws), (COLUMNS, draws), (10_000, 9999)):
-            seconds, peak = measure(fit, genotypes[:, :k], m)
-            print(f"| {k:,} | {m:,} | {seconds:.1f} | {peak:.0f} |", flush=True)
-            assert peak < ALLOWED_MEGABYTES
+        genotypes.max()  # The first reading maps the file's pages.
+        runs = [(genotypes[:, :k], 199) for k in (100_000, 200_000, COLUMNS)]
+        runs += [(genotypes[:, :10_000], 9999), (genotypes.reshape(500_000, -1)[:, :268], 9999)]
+        for candidates, draws in runs:
+            n, k = candidates.shape
+            fit = sf.arrays.logistic(rng.normal(size=(n, 2)), rng.random(n) < 0.2)
+            seconds, peak = measure(fit, candidates, draws)
+            print(f"| {n:,} × {k:,} | {draws:,} | {seconds:.1f} | {peak:.0f} |", flush=True)
+            assert peak < ALLOWED_MEGABYTES or n > ROWS
 
 
 if __name__ == "__main__":

@@ -194,6 +194,8 @@ def with_gaps():
         (lambda: {"draws": 0}, "draws"),
         (lambda: {"seed": None}, "seed"),
         (lambda: {"fit": sf.arrays.ols(X, ETA)}, "fits exactly"),
+        (lambda: {"fit": sf.arrays.glm(X, np.full(N, 3), family="poisson")}, "fits exactly"),
+        (lambda: {"fit": sf.arrays.logistic(X, np.zeros(N))}, "outcome varies"),
         (lambda: {"fit": fit_model("identity", slice(4))}, "2 more observations"),
         (lambda: {"fit": fit_model("cox", start=TIME / 2)}, "start/stop"),
         (lambda: {"fit": fit_model("cox", weights=np.where(EVENT, 1, 5))}, "case-cohort"),

@@ -12,7 +12,7 @@ from dask.distributed import Client, LocalCluster
 from scipy import sparse
 
 import steadfit as sf
-from steadfit._collinearity import rare, run
+from steadfit._collinearity import null
 
 N = 301  # odd, and more than the core's chunk of rows
 RNG = np.random.default_rng(2)
@@ -34,8 +34,7 @@ def answer(fit, candidates, draws=199, **options):
 
 
 def set_block_width(monkeypatch, width):
-    for module in (run, rare):
-        monkeypatch.setattr(module, "BLOCK_CELLS", width * N)
+    monkeypatch.setattr(null, "_MOST_CELLS", width * N)
 
 
 @pytest.mark.parametrize("model", FITS)

@@ -6,7 +6,7 @@ namespace steadfit {
 namespace {
 
 constexpr Index kStripColumns = 256;
-constexpr Index kMostTileDraws = 128, kMostTileValues = 1 << 22;
+constexpr Index kMostTileDraws = 128, kMostTileValues = 1 << 23;
 constexpr std::uint64_t kStreamsOfALaw = std::uint64_t{1} << 40;
 
 // Writes draw number d, scaled so that its product with a standardized column is the statistic.

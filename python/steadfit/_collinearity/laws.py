@@ -52,10 +52,6 @@ def _refuse_unfit(estimate: Estimate, covariance: Covariance) -> None:
             "The collinearity test needs at least 2 more observations than the model has "
             "coefficients. Use a smaller model."
         )
-    if estimate.is_exact:
-        raise InputError(
-            "The model fits exactly, so no residuals are left for a candidate to explain."
-        )
 
 
 def _is_case_cohort(rows: Rows) -> bool:

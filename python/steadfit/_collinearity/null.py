@@ -1,12 +1,13 @@
 """The null model as plain arrays, which travel with the blocks of candidates to any worker."""
 
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .. import _core
-from .._candidates import Block
+from .._candidates import Block, Candidates
 from .._candidates.sources import Array
 from .._errors import InputError, SeparationError
 from .._estimate import Estimate
@@ -16,12 +17,15 @@ from .._types import Floats, Ints
 from .calibrations import GaussianMargin
 
 # Every block makes the draws anew, so blocks are wide. The core holds 6 to 12 bytes a cell.
-BLOCK_CELLS = 2**24
+_BLOCK_WIDTH, _FEWEST_CELLS, _MOST_CELLS = 512, 2**24, 2**27
 # Each repeat of a row draws its own residual, so frequencies cost time that rows do not show.
 MAX_REPEATS = 5_000_000
+_NO_DEVIANCE = 1e-10
 
 # The core's verdicts on a candidate.
 TESTED, CONSTANT, DEPENDENT, NOT_FINITE = range(4)
+
+Result = TypeVar("Result")
 
 
 class Simulated(NamedTuple):
@@ -42,6 +46,14 @@ class Null:
     def margin(self) -> GaussianMargin:
         n = self.problem.rows.observations
         return GaussianMargin(n, None if self.problem.spec.family == "cox" else n - len(self.theta))
+
+    def over_blocks(
+        self, candidates: Candidates, function: Callable[[Block], Result], description: str
+    ) -> Generator[Result, None, None]:
+        cells = min(max(_BLOCK_WIDTH * len(self.source), _FEWEST_CELLS), _MOST_CELLS)
+        # Repeats make the core's copy of a block taller than the block.
+        cells = cells * (int(self.source[-1]) + 1) // len(self.source)
+        return candidates.map(function, description, cells=cells)
 
     def simulate(self, block: Block, laws: list[str], draws: int, seed: int) -> Simulated:
         # Weights may depend on the outcome, which no law knows. And fitting inflates Cox's
@@ -73,6 +85,11 @@ def fit_null(fitted: Estimate, cluster: Ints | None, threads: int | None) -> Nul
         estimate = fitted.refit(firth=False)
     except SeparationError:
         estimate = fitted
+    if _is_exact(estimate):
+        raise InputError(
+            "The model fits exactly, so nothing is left for a candidate to explain. Check that the "
+            "outcome varies, and that it is not among the terms."
+        )
     spec, theta = estimate.problem.spec, estimate.solution.theta
     design = np.empty((len(source), len(theta)), order="F")
     for j, unit in enumerate(np.eye(len(theta))):
@@ -82,6 +99,15 @@ def fit_null(fitted: Estimate, cluster: Ints | None, threads: int | None) -> Nul
     return Null(
         problem, design, np.array(theta), source, None if cluster is None else cluster[source]
     )
+
+
+def _is_exact(estimate: Estimate) -> bool:
+    family, rows = estimate.problem.spec.family, estimate.problem.rows
+    if family == "binomial":
+        return bool((rows.response == 0).all() or (rows.response == 1).all())
+    if family == "poisson":  # The core's log-likelihood is less that of a perfect fit.
+        return not rows.y.any() or -estimate.solution.loglik < _NO_DEVIANCE
+    return estimate.is_exact
 
 
 def _without_frequencies(problem: Problem) -> tuple[Rows, Ints]:

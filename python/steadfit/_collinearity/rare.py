@@ -12,7 +12,7 @@ import numpy as np
 from .._candidates import Candidates
 from .._types import Floats, Ints
 from .calibrations import SMALLEST_PVALUE
-from .null import BLOCK_CELLS, Null
+from .null import Null
 
 _MOST_DRAWS = 2_000
 _FEWEST_DRAWS_AN_ANCHOR = 4
@@ -45,7 +45,7 @@ def rare_pvalue(
         seed=seed,
         threshold=math.sqrt(statistic) * (1 - _ROUNDING),
     )
-    events = sum(candidates.map(count_in_block, "Sampling the tail", cells=BLOCK_CELLS))
+    events = sum(null.over_blocks(candidates, count_in_block, "Sampling the tail"))
     weights = 1 / np.maximum(events, 1).reshape(rounds, count)
     return union * float(weights.mean()), union * _standard_error(weights, count / len(tested))
 

@@ -1,7 +1,6 @@
 """Runs the collinearity test over the blocks of candidates."""
 
 import math
-from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
@@ -15,7 +14,7 @@ from .._types import Bools
 from .._wording import listing
 from .calibrations import SMALLEST_PVALUE, Asymptotic, Bonferroni, Calibration, MonteCarlo
 from .laws import choose_laws
-from .null import BLOCK_CELLS, CONSTANT, DEPENDENT, NOT_FINITE, TESTED, Simulated, fit_null
+from .null import CONSTANT, DEPENDENT, NOT_FINITE, TESTED, Null, Simulated, fit_null
 from .rare import rare_pvalue
 from .result import ASSUMPTIONS, CollinearityTest, Evidence
 
@@ -64,9 +63,7 @@ def collinearity_test(
     threads = 1 if columns.on_dask else problem.spec.max_threads
     null = fit_null(fit._estimate, next(iter(fit._covariance.clusters), None), threads)
 
-    verdicts, scores, maxima = _simulate(
-        columns, partial(null.simulate, laws=laws, draws=draws, seed=seed)
-    )
+    verdicts, scores, maxima = _simulate(null, columns, laws, draws, seed)
     tested = np.flatnonzero(verdicts == TESTED)
     strongest = tested[np.argsort(-np.abs(scores[tested]), kind="stable")]
     statistic = float(np.square(scores[strongest[0]]))
@@ -102,9 +99,12 @@ def collinearity_test(
     )
 
 
-def _simulate(candidates: Candidates, simulate: Callable[[Block], Simulated]) -> Simulated:
+def _simulate(
+    null: Null, candidates: Candidates, laws: list[str], draws: int, seed: int
+) -> Simulated:
+    simulate = partial(null.simulate, laws=laws, draws=draws, seed=seed)
     verdicts, scores, maxima = [], [], np.zeros(())
-    with closing(candidates.map(simulate, "Collinearity test", cells=BLOCK_CELLS)) as blocks:
+    with closing(null.over_blocks(candidates, simulate, "Collinearity test")) as blocks:
         for block in blocks:
             if NOT_FINITE in block.verdicts:
                 raise _missing_values(candidates)
