@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from .._covariance import Covariance
 from .._predictions.families import mean_and_slope
@@ -16,7 +15,7 @@ from .._predictions.variance import Sandwich, Units, blocks, degrees_of, is_robu
 from .._survival.baseline import Baseline
 from .._survival.follow_up import strata_of
 from .._survival.strata import StratumClusters
-from .._types import Floats
+from .._types import Floats, Ints
 
 _LARGEST_LOG_HAZARD = 7.0  # survival is 0 in double precision beyond it
 
@@ -56,45 +55,38 @@ class Averager:
         coef, result = kind_and_coefficients(self._estimate, None)[1], []
         for rows in self._scenarios:
             means, slopes = mean_and_slope(self._estimate.problem.spec, rows.predictor(coef))
-            value, own = self._average(means[:, None])
             gradient = (self._shares * slopes) @ rows.X
+            value, own = self._average(means[:, None])
             result.append(Linear(value, gradient[:, None], own, np.empty((0, 1))))
         return result
 
     def curves(self, baseline: Baseline, grid: Floats) -> Iterator[list[Linear]]:
         """Survival in each scenario, for one run of times after another."""
-        strata, count = np.arange(strata_of(self._rows).max() + 1), len(self._shares)
-        codes = [np.zeros(count, int) if s.strata is None else s.strata for s in self._scenarios]
-        etas = [rows.predictor(self._estimate.coef) for rows in self._scenarios]
-        members = [
-            csc_array((self._shares, c, np.arange(count + 1)), (len(strata), count)) for c in codes
-        ]
-        clusters = StratumClusters(self._covariance)
+        fitted_strata, first = strata_of(self._rows), self._scenarios[0]
+        strata, clusters = np.arange(fitted_strata.max() + 1), StratumClusters(self._covariance)
         # A stratum in one cluster is sampled with it, and its error shows in the spread between
         # clusters. That fails if the exposure moves rows into it, or the population is given.
-        stays = self._sampled and all(np.array_equal(c, codes[0]) for c in codes)
-        modelled = clusters.lone & (not stays) if self._sandwich else np.ones(len(strata), bool)
-        centre = self._estimate.model.centre
+        moves = first.strata is not None and any(
+            (rows.strata != first.strata).any() for rows in self._scenarios
+        )
+        modelled = clusters.lone & (moves or not self._sampled) | (self._sandwich is None)
+        etas = [rows.predictor(self._estimate.coef) for rows in self._scenarios]
 
-        for part in blocks(len(grid), max(count, len(self._rows))):
+        for part in blocks(len(grid), max(len(first), len(self._rows))):
             hazards, result = baseline.at(strata, grid[part]), []
             if self._sandwich:
                 influence = baseline.influence(strata, grid[part], hazards.log)
                 influence *= clusters.row_scale[:, None]
-            for rows, eta, stratum, summing in zip(
-                self._scenarios, etas, codes, members, strict=True
-            ):
-                log_hazard = eta[:, None] + (hazards.log[stratum] if strata.any() else hazards.log)
-                hazard = np.exp(np.minimum(log_hazard, _LARGEST_LOG_HAZARD, out=log_hazard))
-                change = np.expm1(-hazard)  # exactly 0 before the first event
+            for rows, eta in zip(self._scenarios, etas, strict=True):
+                change, slope = _survival(eta, _of_rows(hazards.log, rows.strata))
+                slope *= self._shares[:, None]
+                by_stratum = _by_stratum(slope, rows.strata, len(strata))
+                means = hazards.mean + self._estimate.model.centre
+                gradient = (slope.T @ rows.X - np.einsum("st,stj->tj", by_stratum, means)).T
                 value, own = self._average(change)
-                slope = -hazard * (1 + change)  # of survival, in the log hazard
-                by_stratum = summing @ slope
-                means = np.einsum("st,stj->jt", by_stratum, hazards.mean + centre)
-                gradient = rows.X.T @ (self._shares[:, None] * slope) - means
                 if self._sandwich:
-                    moved = influence * by_stratum[strata_of(self._rows)]
-                    own = own + moved if self._sampled else moved
+                    moved = influence * _of_rows(by_stratum, self._rows.strata)
+                    own = np.add(own, moved, out=own) if self._sampled else moved
                 noise = (by_stratum * np.sqrt(hazards.variance))[modelled]
                 result.append(Linear(np.maximum(1 + value, 0), gradient, own, noise))
             yield result
@@ -114,5 +106,29 @@ class Averager:
         return np.array([linear.value, se, degrees_of(self._covariance, np.nan_to_num(gradients))])
 
     def _average(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each column's average, and the rows' own parts in it, which overwrite the values."""
         average = self._shares @ values
-        return average, self._shares[:, None] * (values - average) if self._sampled else values[:0]
+        if not self._sampled:
+            return average, values[:0]
+        values -= average
+        values *= self._shares[:, None]
+        return average, values
+
+
+def _survival(eta: Floats, log_baseline: Floats) -> tuple[Floats, Floats]:
+    """Survival less 1, which is exactly 0 before the first event, and its slope in η."""
+    hazard = np.add(eta[:, None], log_baseline, order="F")  # long columns are the fast layout
+    np.exp(np.minimum(hazard, _LARGEST_LOG_HAZARD, out=hazard), out=hazard)
+    change = np.expm1(np.negative(hazard, out=hazard))
+    hazard *= 1 + change
+    return change, hazard
+
+
+def _of_rows(by_stratum: Floats, strata: Ints | None) -> Floats:
+    return by_stratum if strata is None else by_stratum.T.take(strata, axis=1).T
+
+
+def _by_stratum(values: Floats, strata: Ints | None, count: int) -> Floats:
+    if strata is None:
+        return np.asarray(values.sum(axis=0, keepdims=True))
+    return np.column_stack([np.bincount(strata, column, count) for column in values.T])

@@ -1,6 +1,6 @@
 """The population's rows, as they would be with the exposure set to each of its values."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -77,9 +77,11 @@ def _values(
     if values is None:
         chosen = _levels(name, observed, encoder)
     else:
-        is_list = isinstance(values, Iterable) and np.ndim(np.array(values, object)) == 1
-        chosen = list(values) if is_list else []  # type: ignore[call-overload]
-        if len(chosen) < 2 or len(set(chosen)) < len(chosen):
+        chosen = (
+            list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+        )
+        plain = all(isinstance(value, Hashable) for value in chosen)
+        if len(chosen) < 2 or not plain or len(set(chosen)) < len(chosen):
             raise InputError(
                 f"values={listing([values])} must list at least two different values of "
                 f"{name!r}, the reference first."

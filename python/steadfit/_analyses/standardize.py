@@ -65,6 +65,8 @@ class Standardized:
             for title, frame in parts.items()
         )
         note = f"{100 * self.level:g}% limits by the delta method. Covariance: {self.covariance}."
+        if self.estimates["se"].isna().any():
+            note += "\nErrors are NaN where one cluster or row alone determines a part of them."
         return "\n\n".join([*tables, note])
 
 

@@ -28,10 +28,11 @@ def blocks(count: int, values_each: int) -> Iterator[slice]:
 
 def degrees_of(covariance: Covariance, gradients: Floats) -> Floats:
     """Each one's degrees of freedom. It takes a pass over the clusters, unless they are ample."""
-    least = float(covariance.df.min()) if len(covariance.df) else np.inf
+    plain = min((float(codes.max()) for codes in covariance.clusters), default=np.inf)
+    least = float(covariance.df.min()) if len(covariance.df) else plain
     if covariance.satterthwaite is None or least > _AMPLE_DF:
         return np.full(len(gradients), least)
-    df = np.full(len(gradients), min(codes.max() for codes in covariance.clusters), float)
+    df = np.full(len(gradients), plain)
     if (moves := gradients.any(axis=1)).any():
         used = gradients[moves]
         df[moves] = covariance.degrees(used / np.abs(used).max(axis=1, keepdims=True))
@@ -91,7 +92,9 @@ class Sandwich:
     def __init__(self, covariance: Covariance) -> None:
         self._covariance, self._ways = covariance, ways_of(covariance)
         self.all_units = self.units(slice(None))
-        scores = core_of(covariance.estimate).scores()
+        estimate = covariance.estimate
+        none = np.empty((len(estimate.problem.rows), 0))
+        scores = core_of(estimate).scores() if estimate.problem.names else none
         self._scores = [units.totals(scores) for units in self.all_units]
         self._meats = np.array([totals.T @ totals for totals in self._scores])
         self._factors = small_sample_factor(covariance, [[len(s) - 1] for s in self._scores])

@@ -72,7 +72,8 @@ class Fit(Reporting):
         """`predict` as a frame of `estimate, se, lower, upper`.
 
         The limits are for the mean, not for a new outcome. They are Wald limits of the linear
-        predictor under the fit's covariance, carried through the inverse link.
+        predictor under the fit's covariance, carried through the inverse link. Like `se`, they are
+        NaN where they rest on a coefficient that one cluster or row alone determines.
         """
         level = confidence_level(level)
         return predict_interval(self._covariance, data, kind, offset, level)

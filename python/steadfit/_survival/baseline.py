@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -42,9 +43,8 @@ class Baseline:
         self._log_steps = (np.log(sums.count) - sums.log_total)[::-1]
 
     def at(self, strata: Ints, times: Floats) -> Hazards:
-        hazard = self._running(self._log_steps, self._sums.means[::-1])
-        log_variance = self._running(self._log_steps - self._sums.log_total[::-1])[:, 0]
         first, end = self._timeline.span(-strata, times + tolerance_of(self._rows))
+        hazard, log_variance = self._accumulated
         begun, log = end > first, hazard[end - 1, 0]
         variance = np.exp(np.where(begun, log_variance[end - 1] - 2 * log, -np.inf))
         mean = np.where(begun[..., None], hazard[end - 1, 1:], 0)
@@ -61,9 +61,10 @@ class Baseline:
         passed = self.time[::-1, None] <= times + tolerance_of(self._rows)
         log_shares = self._log_steps[::-1, None] - scales[self.stratum[::-1]]
         shares = np.exp(log_shares, where=passed, out=np.zeros(passed.shape))
-        influence = sums.up(-shares)
-        observed = sums.at_events(shares / sums.count[:, None])
-        influence[sums.events] += sums.weights[sums.events, None] * observed
+        influence = np.negative(sums.up(shares), order="F")  # a column is used whole
+        observed = sums.at_events(shares / sums.count[:, None]) * sums.weights[sums.events, None]
+        for column, values in zip(influence.T, observed.T, strict=True):
+            column[sums.events] += values
         return influence
 
     def grid(self, times: object, strata: Ints, values_per_time: int) -> Floats:
@@ -95,6 +96,12 @@ class Baseline:
         labels = stratum_column(self._sums.estimate.problem, self.stratum[last])
         return pd.DataFrame({**labels, "time": self.time[last], "cumulative_hazard": hazard})
 
+    @cached_property
+    def _accumulated(self) -> tuple[Floats, Floats]:
+        """The log hazard beside the columns' means, and the log of its variance."""
+        hazard = self._running(self._log_steps, self._sums.means[::-1])
+        return hazard, self._running(self._log_steps - self._sums.log_total[::-1])[:, 0]
+
     def _running(self, log_terms: Floats, values: Floats | None = None) -> Floats:
         columns = np.empty((len(log_terms), 0)) if values is None else values
         return _core.running_means(log_terms, columns, self.stratum.astype(np.int32))
@@ -118,7 +125,8 @@ def stratum_column(problem: Problem, codes: Ints) -> dict[str, object]:
 
 
 def _checked(times: object, origin: float) -> Floats:
-    values = as_floats([times] if np.isscalar(times) else times, "times")
+    is_one = isinstance(times, str) or not hasattr(times, "__len__")
+    values = as_floats([times] if is_one else times, "times")
     if values.ndim != 1 or not len(values):
         raise InputError(f"times has shape {values.shape}. Pass one time, or a list of them.")
     values = finite_vector(values, "times", len(values))

@@ -48,7 +48,7 @@ class CoxSums:
         first = self._first_risk_row
         if len(first) < len(values):
             values = np.add.reduceat(values, first) / np.diff(first, append=len(values))[:, None]
-        return values[self.time_of_event]
+        return values.take(self.time_of_event, axis=0)
 
     def for_risk_rows(self, values: Floats | Ints) -> Floats:
         """For each risk row, the least of the values of the rows with an event at its time."""
@@ -70,7 +70,7 @@ class CoxSums:
 
     @cached_property
     def schoenfeld(self) -> Floats:
-        return self.X[self.events] - self.at_events(self.means)
+        return self.X.take(self.events, axis=0) - self.at_events(self.means)
 
     def scaled_schoenfeld(self) -> Floats:
         """Each estimates the coefficients at its event's time (Grambsch and Therneau 1994)."""
