@@ -67,7 +67,7 @@ class Averager:
         # A stratum in one cluster is sampled with it, and its error shows in the spread between
         # clusters. That fails if the exposure moves rows into it, or the population is given.
         moves = first.strata is not None and any(
-            (rows.strata != first.strata).any() for rows in self._scenarios
+            np.any(rows.strata != first.strata) for rows in self._scenarios
         )
         modelled = clusters.lone & (moves or not self._sampled) | (self._sandwich is None)
         etas = [rows.predictor(self._estimate.coef) for rows in self._scenarios]

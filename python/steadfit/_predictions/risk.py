@@ -55,7 +55,7 @@ def flac(estimate: Estimate) -> Floats:
 def _constant(estimate: Estimate) -> Floats | None:
     """The coefficients that add 1 to every row, if any do. A factor's full set of levels does."""
     if estimate.problem.spec.intercept:
-        return np.eye(len(estimate.coef))[0]
+        return np.eye(1, len(estimate.coef)).ravel()
     whitened = estimate.X @ estimate.root
     solution = np.linalg.lstsq(whitened, np.ones(len(whitened)), rcond=None)[0]
     coef: Floats = estimate.root @ solution

@@ -39,8 +39,9 @@ class Fit(Reporting):
         Args:
             cov: As for [`cox`][steadfit.cox]. By default, the one that suits the model and
                 `cluster`.
-            cluster: Each row's cluster, or a pair of such for two-way clustering. A fit does not
-                keep its frame, so pass the column itself, for all rows or only the fitted ones.
+            cluster: Each row's cluster, or a pair of such for two-way clustering. Each is an array,
+                for all rows or only the fitted ones, or the name of a column in a formula's frame.
+                A fit from a pickle has no frame.
         """
         return Fit(self._estimate, covariance(self._estimate, cov, cluster))
 
