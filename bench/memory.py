@@ -17,15 +17,11 @@ def resident_bytes(field: str) -> int:
 
 if __name__ == "__main__":
     import steadfit as sf
-    from workloads import binary_outcome, continuous_outcome, covariates, survival_times
+    from workloads import covariates, outcome_of
 
     X, eta = covariates(10**6, 20)
-    outcomes = {
-        "cox": survival_times(eta),
-        "logistic": [binary_outcome(eta)],
-        "ols": [continuous_outcome(eta)],
-    }
+    outcome = outcome_of(sys.argv[1], eta)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = resident_bytes("VmRSS")
-    getattr(sf.arrays, sys.argv[1])(X, *outcomes[sys.argv[1]])
+    getattr(sf.arrays, sys.argv[1])(X, *outcome)
     print((resident_bytes("VmHWM") - before) / X.nbytes)

@@ -1,5 +1,8 @@
 """The peers' calls. Each returns a function that does the work and gives the answer."""
 
+import os
+import subprocess
+
 import numpy as np
 
 
@@ -46,3 +49,71 @@ def pyfixest_hc3(X, y):
     formula = "y ~ " + " + ".join(data)
     data["y"] = y
     return lambda: feols(formula, data, vcov="HC3").se().to_numpy() * np.sqrt(len(y))
+
+
+def array_peers(model, X, outcome):
+    """Every Python peer that fits this model from arrays. Only firthmodels has the penalty."""
+    import statsmodels.api as sm
+    from glum import GeneralizedLinearRegressor
+
+    if model == "cox":
+        return {"firthmodels": firthmodels_cox(X, *outcome), "survival": survival_cox(X, *outcome)}
+    (y,) = outcome
+    if model == "ols":
+        return {"statsmodels": statsmodels_hc3(X, y)}
+    if model == "logistic":
+        return {"firthmodels": firthmodels_logistic(X, y)}
+    design = sm.add_constant(X)
+    return {
+        "statsmodels": lambda: sm.Poisson(y, design).fit(cov_type="HC0", disp=0),
+        "glum": lambda: GeneralizedLinearRegressor(family="poisson", alpha=0).fit(
+            X, y, store_covariance_matrix=True
+        ),
+    }
+
+
+def formula_peers(model, data, terms):
+    """Every Python peer that fits this model from a formula and a pandas frame."""
+    import pyfixest
+    import statsmodels.formula.api as smf
+    import survival
+    from firthmodels.adapters.statsmodels import FirthLogit
+    from lifelines import CoxPHFitter
+
+    formula = f"y ~ {terms}"
+    return {
+        "cox": {
+            "survival": lambda: survival.coxph(f"Surv(time, y) ~ {terms}", data),
+            "lifelines": lambda: CoxPHFitter().fit(data, "time", "y", formula=terms),
+        },
+        "logistic": {"firthmodels": lambda: FirthLogit.from_formula(formula, data).fit(pl=False)},
+        "poisson": {
+            "statsmodels": lambda: smf.poisson(formula, data).fit(cov_type="HC0", disp=0),
+            "pyfixest": lambda: pyfixest.fepois(formula, data, vcov="hetero"),
+        },
+        "ols": {
+            "statsmodels": lambda: smf.ols(formula, data).fit(cov_type="HC3"),
+            "pyfixest": lambda: pyfixest.feols(formula, data, vcov="HC3"),
+        },
+    }[model]
+
+
+R_CALLS = {
+    "cox": ("R survival", "survival::coxph(survival::Surv(time, y) ~ ., d)"),
+    "logistic": ("R logistf", "logistf::logistf(y ~ ., d, pl = FALSE)"),
+    "poisson": ("R sandwich", "sandwich::vcovHC(glm(y ~ ., poisson, d))"),
+    "ols": ("R sandwich", "sandwich::vcovHC(lm(y ~ ., d))"),
+}
+
+
+def r_time(model, data) -> dict[str, float]:
+    """R's best time on a frame, measured inside R. RSCRIPT names the program."""
+    name, call = R_CALLS[model]
+    program = f"""
+        d <- as.data.frame(matrix(readBin(file("stdin", "rb"), "double", {data.size}), {len(data)}))
+        names(d) <- c({", ".join(map(repr, data))})
+        once <- function() {{ start <- Sys.time(); {call}; as.numeric(Sys.time() - start, "secs") }}
+        cat(min(replicate({int(np.clip(3e4 / len(data), 1, 50))}, once())))
+    """
+    command = [os.environ.get("RSCRIPT", "Rscript"), "-e", ";".join(program.strip().splitlines())]
+    return {name: float(subprocess.check_output(command, input=data.to_numpy(float).tobytes("F")))}

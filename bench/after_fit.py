@@ -1,0 +1,1 @@
+def after_fit(s): yield ""
