@@ -1,1 +1,2 @@
-def after_fit(s): yield ""
+def after_fit(s):
+    yield ""

@@ -73,7 +73,10 @@ def routes():
             data = data.assign(**dict(zip(("y", "time"), outcome[::-1], strict=False)))
             ours = race(our_routes(model, X, outcome, data, terms))
             rivals = []
-            for group in (peers.array_peers(model, X, outcome), peers.formula_peers(model, data, terms)):
+            for group in (
+                peers.array_peers(model, X, outcome),
+                peers.formula_peers(model, data, terms),
+            ):
                 kept = leaders[len(rivals)] if leaders else group
                 rivals.append(race({name: run for name, run in group.items() if name in kept}))
             if not leaders or not rivals[1]:
@@ -113,7 +116,13 @@ def unusual_inputs():
     yield "50,000 matched strata", X, time, event, {"strata": np.arange(n) // 2}
     spared = np.column_stack([X, ~event & (rng.random(n) < 0.01)])
     yield "Separated", spared, time, event, {}
-    yield "Separated, small", np.c_[X[:200, :5], ~event[:200] & (X[:200, 5] > 0)], time[:200], event[:200], {}
+    yield (
+        "Separated, small",
+        np.c_[X[:200, :5], ~event[:200] & (X[:200, 5] > 0)],
+        time[:200],
+        event[:200],
+        {},
+    )
     for name, columns in [
         ("flchain", ["futime", "death", "age", "kappa", "lambda", "creatinine", "mgus"]),
         ("nafld1", ["futime", "status", "age", "male", "weight", "height", "bmi"]),

@@ -1,8 +1,60 @@
 #include "models/cox_likelihood.hpp"
 
 #include "base/memory.hpp"
+#include "base/unroll.hpp"
 
 namespace steadfit {
+namespace {
+
+// e = x − x̄, then x̄ ← κ x̄ + π x, for each row in turn and a few packs of columns.
+template <int Packs>
+void run_mean(const double* x, const double* keep, const double* share, Index rows, Index width,
+              double* mean, double* e) {
+  Pack running[Packs];
+  unroll<Packs>([&](int k) { running[k] = pack_at(mean + k * kLanes); });
+  for (Index i = 0; i < rows; ++i, x += width, e += width) {
+    const double kept = keep[i], shared = share[i];
+    unroll<Packs>([&](int k) {
+      const Pack value = pack_at(x + k * kLanes);
+      pack_at(e + k * kLanes) = value - running[k];
+      running[k] = kept * running[k] + shared * value;
+    });
+  }
+  unroll<Packs>([&](int k) { pack_at(mean + k * kLanes) = running[k]; });
+}
+
+// What the backward recurrence needs and gives, for the steps of one tile.
+struct Feedback {
+  TileArray keep, omega, pull;  // κ, ω and κπq
+  TileArray overlap;            // z · F
+};
+
+// trace −= κπq F, then F ← κ F + ω z, for the rows of `part` from last to first.
+template <int Packs>
+void run_feedback(const double* z, Span part, Index width, Feedback& steps, double* feedback,
+                  double* trace) {
+  Pack f[Packs], pulled[Packs];
+  unroll<Packs>([&](int k) {
+    f[k] = pack_at(feedback + k * kLanes);
+    pulled[k] = pack_at(trace + k * kLanes);
+  });
+  for (Index i = part.end() - 1; i >= part.first; --i) {
+    Pack dot = Pack::Zero();
+    unroll<Packs>([&](int k) {
+      const Pack value = pack_at(z + i * width + k * kLanes);
+      dot += value * f[k];
+      pulled[k] -= steps.pull[i] * f[k];
+      f[k] = steps.keep[i] * f[k] + steps.omega[i] * value;
+    });
+    steps.overlap[i] += dot.sum();
+  }
+  unroll<Packs>([&](int k) {
+    pack_at(feedback + k * kLanes) = f[k];
+    pack_at(trace + k * kLanes) = pulled[k];
+  });
+}
+
+}  // namespace
 
 CoxLikelihood::CoxLikelihood(const Cox& model)
     : model_(model),
@@ -49,25 +101,20 @@ Skew CoxLikelihood::skew(const Matrix& root) {
   return {std::move(trace), sums.reach};
 }
 
-// Finds H, the residuals and the ties, from the last step to the first. Returns l.
+// Finds H, the residuals and the ties. Returns l.
 double CoxLikelihood::weigh_steps() {
   const RiskSets& sets = model_.risk_sets();
-  if (seen_.size() < sweep_.steps()) {
+  const Index steps = sweep_.steps();
+  if (seen_.size() < steps) {
     seen_ = allocate<Vector>(sweep_.keep().size());
     residual_ = allocate<Vector>(sweep_.keep().size());
   }
+  seen_.head(steps).setZero();
+  residual_.head(steps).setZero();
   ties_.clear();
-  CompensatedSum loglik;
-  double seen = 0;
-  Index step = sweep_.steps();
-  const auto retreat = [&](double event_weight) {
-    --step;
-    seen_[step] = seen;
-    residual_[step] = event_weight - sweep_.share()[step] * seen;
-    seen *= sweep_.keep()[step];
-  };
 
-  for (Index t = Index(sets.times.size()) - 1; t >= 0; --t) {
+  CompensatedSum loglik;
+  for (Index t = 0; t < Index(sets.times.size()); ++t) {
     const RiskSets::EventTime& time = sets.times[t];
     const RiskSweep::Mark& mark = sweep_.marks()[t];
     double term = 0, seen_before = 0;
@@ -84,19 +131,25 @@ double CoxLikelihood::weigh_steps() {
         if (fractions < 1e-280) term -= d * std::log(std::exchange(fractions, 1));
       }
       term -= d * std::log(fractions);
-      if (mark.rest > 0) ties_.push_back(tie);
+      if (mark.rest > 0) {
+        ties_.push_back(tie);
+        seen_[mark.before - 1] += seen_before;
+      }
     }
-    while (step > mark.after) retreat(0);
-    seen += time.weight - seen_before;
-    for (Index row = time.end - 1; row >= time.first_event; --row) {
+    seen_[mark.after - 1] = time.weight - seen_before;
+    for (Index row = time.first_event, step = mark.before; row < time.end; ++row, ++step) {
+      residual_[step] = sets.weight_of(row);
       term += sets.weight_of(row) * (eta_[row] - mark.log_total);
-      retreat(sets.weight_of(row));
     }
-    seen += seen_before;
     loglik += term;
   }
-  while (step > 0) retreat(0);
-  std::reverse(ties_.begin(), ties_.end());
+
+  double seen = 0, next_keep = 0;
+  for (Index step = steps - 1; step >= 0; --step) {
+    seen_[step] = seen = seen_[step] + next_keep * seen;
+    residual_[step] -= sweep_.share()[step] * seen;
+    next_keep = sweep_.keep()[step];
+  }
   return loglik.value();
 }
 
@@ -205,6 +258,7 @@ Skew CoxLikelihood::sum_skew(const Chunk& chunk, const RowMatrix& root) const {
   Vector mean, feedback = root.transpose() * chunk.feedback;
   const Tie* const ties = ties_.data() + chunk.ties.first;
   Index tie = chunk.ties.count - 1;
+  bool in_tie = false;
   for (Index k = tile_count(chunk.steps) - 1; k >= 0; --k) {
     const Span tile = tile_of(chunk.steps, k);
     mean = chunk.tile_means.row(k);
@@ -212,29 +266,22 @@ Skew CoxLikelihood::sum_skew(const Chunk& chunk, const RowMatrix& root) const {
     const Tile z = whiten(top_rows(e, tile.count), root, whitened);
     const TileArray keep = slice(sweep_.keep(), tile), share = slice(sweep_.share(), tile);
     const TileArray q = (keep == 0).select(0.0, squared_norms(z));  // a first row has no mean
-    const TileArray weight = omega(tile), pull = keep * share * q;
-    TileArray overlap(tile.count);  // eᵀA F
-    for (Index i = tile.count - 1; i >= 0; --i) {
-      const Index step = tile.first + i;
-      if (tie >= 0 && step + 1 == ties[tie].after)
-        feedback -= ties[tie].m2 * moves.row(tie).transpose();
-      double *const trace = sums.trace.data(), *const carried = feedback.data();
-      const double* const row = z.data() + i * width_;
-      const double step_keep = keep[i], step_weight = weight[i], step_pull = pull[i];
-      Pack dot = Pack::Zero();
-      for (Index j = 0, width = width_; j < width; j += kLanes) {
-        const Pack f = pack_at(carried + j), z_j = pack_at(row + j);
-        dot += z_j * f;
-        pack_at(trace + j) -= step_pull * f;
-        pack_at(carried + j) = step_keep * f + step_weight * z_j;
-      }
-      overlap[i] = dot.sum();
-      if (tie >= 0 && step == ties[tie].before) {
-        feedback += ties[tie].m2 * moves.row(tie).transpose();
-        --tie;
-      }
+    Feedback steps{keep, omega(tile), keep * share * q, TileArray::Zero(tile.count)};
+    for (Index end = tile.end(); end > tile.first;) {  // down to each edge of a tied group in turn
+      const Index edge = tie < 0 ? -1 : in_tie ? ties[tie].before : ties[tie].after;
+      const Index first = std::max(edge, tile.first);
+      in_blocks<5>(width_ / kLanes, [&](Index pack, auto packs) {
+        const Index j = pack * kLanes;
+        run_feedback<decltype(packs)::value>(z.data() + j, {first - tile.first, end - first},
+                                             width_, steps, &feedback[j], &sums.trace[j]);
+      });
+      end = first;
+      if (end > edge) continue;
+      feedback += (in_tie ? 1 : -1) * ties[tie].m2 * moves.row(tie).transpose();
+      tie -= in_tie;
+      in_tie = !in_tie;
     }
-    add_rows(z, weight * (keep - share) * q - 2 * keep * share * overlap, sums.trace);
+    add_rows(z, steps.omega * (keep - share) * q - 2 * keep * share * steps.overlap, sums.trace);
     sums.reach = std::max(sums.reach, q.maxCoeff());
   }
   return sums;
@@ -253,18 +300,13 @@ Tile CoxLikelihood::rows_of(Span tile, RowMatrix& scratch) const {
 // Writes e = x − x̄ and advances x̄, for part of the steps of a tile that begins at `first_step`.
 void CoxLikelihood::deviate(const Tile& x, Index first_step, Span part, Vector& mean,
                             RowMatrix& e) const {
-  const Index width = width_;
-  const double *keep = sweep_.keep().data(), *share = sweep_.share().data();
-  const double* row = x.data() + (part.first - first_step) * width;
-  double *deviation = e.data() + (part.first - first_step) * width, *running = mean.data();
-  for (Index step = part.first; step < part.end(); ++step, row += width, deviation += width) {
-    const double step_keep = keep[step], step_share = share[step];
-    for (Index j = 0; j < width; j += kLanes) {
-      const Pack value = pack_at(row + j), so_far = pack_at(running + j);
-      pack_at(deviation + j) = value - so_far;
-      pack_at(running + j) = step_keep * so_far + step_share * value;
-    }
-  }
+  const double *keep = sweep_.keep().data() + part.first,
+               *share = sweep_.share().data() + part.first;
+  in_blocks<6>(width_ / kLanes, [&](Index pack, auto packs) {
+    const Index at = (part.first - first_step) * width_ + pack * kLanes;
+    run_mean<decltype(packs)::value>(x.data() + at, keep, share, part.count, width_,
+                                     &mean[pack * kLanes], e.data() + at);
+  });
 }
 
 TileArray CoxLikelihood::omega(Span tile) const {

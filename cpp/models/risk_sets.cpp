@@ -49,22 +49,26 @@ RiskSets::RiskSets(const SurvivalData& data, Ties ties) : ties(ties), order(data
   if (has_starts) leaves = Indices::Zero(rows());
   int placed = 0, first_unused = int(rows());
   std::vector<int> event_ranks;
+  times.reserve(data.event.sum());
 
   for (int stratum = 0; stratum + 2 < strata.first.size(); ++stratum) {
     const auto members =
         strata.items(Eigen::seq(strata.first[stratum], strata.first[stratum + 1] - 1));
     const Indices stop = data.stop(members), event = data.event(members);
-    event_ranks.clear();
+    event_ranks.assign(members.size() + 2, -1);
+    auto kept = event_ranks.begin() + 1;  // without a branch, which would be a coin toss
     for (Index k = 0; k < members.size(); ++k) {
-      const bool new_time = event_ranks.empty() || event_ranks.back() != stop[k];
-      if (event[k] && new_time) event_ranks.push_back(stop[k]);
+      *kept = stop[k];
+      kept += event[k] & int(kept[-1] != stop[k]);
     }
+    event_ranks.erase(kept, event_ranks.end());
+    event_ranks.erase(event_ranks.begin());
 
     const int first_time = int(times.size());
     auto next_rank = event_ranks.begin();  // the first event time that the row could reach
     for (Index k = 0; k < members.size(); ++k) {
       const int row = members[k];
-      while (next_rank != event_ranks.end() && *next_rank > stop[k]) ++next_rank;
+      if (next_rank != event_ranks.end()) next_rank += *next_rank > stop[k];
       const auto last_rank = has_starts ? std::lower_bound(next_rank, event_ranks.end(),
                                                            data.start[row], std::greater<>())
                                         : event_ranks.end();

@@ -24,7 +24,7 @@ class RiskSweep::Total {
       : sets_(sets), eta_(eta.data()), exp_eta_(exp_eta.data()) {}
 
   void clear() { sum_ = peak_ = 0; }
-  double log() const { return shift_ + std::log(sum_); }
+  std::pair<double, double> sum_and_shift() const { return {sum_, shift_}; }
   bool has_cancelled() const { return !(sum_ > kMostCancellation * peak_); }
 
   // Adds or removes a row, and returns the step's keep and share.
@@ -101,28 +101,56 @@ bool RiskSweep::run(const Vector& eta) {
 
   Total total(sets_, eta, exp_eta_);
   steps_ = 0;
-  Index row = 0;
-  for (Index t = 0; t < Index(marks_.size()); ++t) {
-    const RiskSets::EventTime& time = sets_.times[t];
-    const bool new_stratum = sets_.starts_stratum(t);
-    if (new_stratum) {
+  const auto& times = sets_.times;
+  for (Index t = 0, row = 0; t < Index(times.size());) {
+    if (sets_.starts_stratum(t)) {
       total.clear();
       joined_.clear();
-    }
-    for (; row < time.first_event; ++row) append(total, row, +1);
-    if (!in_row_order() && !new_stratum) {
+    } else {  // only leavers interrupt a stratum
+      for (; row < times[t].first_event; ++row) append(total, row, +1);
       remove_leavers(total, t);
       if (steps_ > most_steps(rows)) return false;
     }
-    const int before = int(steps_);
-    double rest = 1;
-    for (; row < time.end; ++row) {
+    // One loop over rows that rewrites the mark of the time ahead, since a loop for each time
+    // would spend most of its time mispredicting its short and random lengths.
+    const Index last = next_interruption(t);
+    for (; t < last; ++row) {
       append(total, row, +1);
-      rest *= keep_[steps_ - 1];
+      Mark& mark = marks_[t];
+      mark.after = int(steps_);
+      std::tie(mark.rest, mark.log_total) = total.sum_and_shift();
+      t += row + 1 == times[t].end;
     }
-    marks_[t] = {before, int(steps_), rest, total.log()};
   }
+
+  const std::vector<Span> time_chunks = chunks_of(marks_.size(), 1);
+  parallel_for(time_chunks.size(), 2 * linear_pass_time(marks_.size(), 0), [&](Index c, int) {
+    for_each_tile(time_chunks[c], [&](Span tile) { finish_marks(tile); });
+  });
   return true;
+}
+
+// The first time after `t` that starts a stratum or has leavers.
+Index RiskSweep::next_interruption(Index t) const {
+  const auto has_leavers = [&] {
+    return !in_row_order() && sets_.first_leaving[t + 1] > sets_.first_leaving[t];
+  };
+  do ++t;
+  while (t < Index(marks_.size()) && !sets_.starts_stratum(t) && !has_leavers());
+  return t;
+}
+
+// The sweep leaves S0 / exp(shift) in each mark's `rest`, and the shift in its `log_total`.
+void RiskSweep::finish_marks(Span times) {
+  const auto sum = [&](Index i) { return marks_[times.first + i].rest; };
+  const TileArray sums = TileArray::NullaryExpr(times.count, sum), log_sums = sums.log();
+  for (Index t = times.first; t < times.end(); ++t) {
+    Mark& mark = marks_[t];
+    mark.log_total += log_sums[t - times.first];
+    mark.before = mark.after - (sets_.times[t].end - sets_.times[t].first_event);
+    mark.rest = 1;
+    for (Index step = mark.before; step < mark.after; ++step) mark.rest *= keep_[step];
+  }
 }
 
 }  // namespace steadfit

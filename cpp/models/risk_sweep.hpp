@@ -5,7 +5,7 @@
 // can overflow, however far apart the linear predictors are.
 #pragma once
 
-#include "base/types.hpp"
+#include "base/chunks.hpp"
 #include "models/risk_sets.hpp"
 
 namespace steadfit {
@@ -56,6 +56,8 @@ class RiskSweep {
   class Total;
   void append(Total& total, Index row, double sign);
   void remove_leavers(Total& total, Index time);
+  Index next_interruption(Index time) const;
+  void finish_marks(Span times);
 
   const RiskSets& sets_;
   Index steps_ = 0;
