@@ -48,6 +48,7 @@ def test_levels_have_counts_a_reference_and_the_fits_numbers(pbc):
     np.testing.assert_allclose(list(map(float, printed)), expected.astype(float), atol=0.5, rtol=0)
     assert table.frame["Hazard ratio (95% CI)"].str.endswith("†").sum() == len(fit.separation)
     assert "6 rows left out of 418." in table.notes
+    assert sum("'edema: 1 vs 0' opposes the data" in note for note in table.notes) == 1
 
 
 def test_the_univariable_columns_are_the_tables_of_the_smaller_fits():
@@ -83,7 +84,8 @@ def test_subgroups_print_alike_on_either_scale():
     data = load("medicaldata.indo_rct")
     fit = sf.logistic("pancreatitis ~ rx + site", data)
     log, ratio = (sf.subgroups(fit, "rx", "site", exponentiate=flag) for flag in (False, True))
-    table = sf.paper_table(ratio)
+    table = sf.paper_table(ratio, labels={"rx": "Arm", ("rx", "0_placebo"): "placebo"})
+    assert table.notes[0] == "Effect of Arm: 1_indomethacin vs placebo."
     assert table.frame.equals(sf.paper_table(log).frame)
     assert table.frame.iloc[-1].tolist() == ["0/3", "No events", ""]
     assert table.frame.iloc[1, 1].startswith(f"{ratio.estimate.iloc[0]:.2f} (")
@@ -155,14 +157,14 @@ def test_a_missing_extra_says_how_to_install_it():
 import sys, steadfit as sf
 sys.modules.update(matplotlib=None, sklearn=None, maketables=None)
 table = sf.paper_table(sf.arrays.logistic([1, 2, 3, 4], [0, 1, 0, 1]))
-for use in (lambda: sf.plot, table.latex):
+for use in (lambda: sf.plot, lambda: sf.estimators, table.latex):
     try:
         use()
     except ImportError as error:
         print(str(error).split("run: ")[1])
 """
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert output.splitlines() == [f'pip install ".[{x}]"' for x in ("plot", "tables")]
+    assert output.splitlines() == [f'pip install ".[{x}]"' for x in ("plot", "sklearn", "tables")]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from .._errors import InputError, SeparationError
 from .._independent import fit_independent
 from .._inputs.options import confidence_level, flag
 from .._problem import Problem
-from .._reports.labels import comparison_labels, count_heading
-from .._reports.methods import interval_note
+from .._reports.labels import comparisons, count_heading
+from .._reports.methods import table_notes
 from .._reports.summary import ratio_name
 from .._results.fit import Fit
 from .._results.lookup import known_name
@@ -37,7 +37,7 @@ def subgroups(
 
     Args:
         fit: The model for all the rows.
-        term: The treatment or exposure. It must not be part of an interaction.
+        term: The treatment, as a term or its column. It must not be part of an interaction.
         by: A column of the model, or an array or series with a label for each row of the data that
             was passed to the fit, in that order. For several, a list of columns, a dict of such
             arrays, or a data frame. Rows without a label are left out.
@@ -52,7 +52,7 @@ def subgroups(
     """
     require_refittable(fit, "subgroups")
     problem, level = fit._estimate.problem, confidence_level(level)
-    exponentiate, term = flag(exponentiate, "exponentiate"), known_name(term, problem.terms, "term")
+    exponentiate, term = flag(exponentiate, "exponentiate"), _term_named(problem, term)
     _refuse_interactions(problem, term)
     groupings = read_groupings(problem, by)
     analysis = _Analysis(fit, fit._estimate.X, problem.terms[term], level)
@@ -160,6 +160,13 @@ def _first_sentence(error: InputError) -> str:
     return str(error).split(". ")[0].rstrip(".")
 
 
+def _term_named(problem: Problem, name: str) -> str:
+    """`arm` also names `C(arm, Treatment("placebo"))`, if that is the only term made of it."""
+    terms = problem.encoder.terms if problem.encoder else {}
+    made_of = [label for label, term in terms.items() if list(term.variables) == [name]]
+    return made_of[0] if len(made_of) == 1 else known_name(name, problem.terms, "term")
+
+
 def _refuse_interactions(problem: Problem, label: str) -> None:
     terms = problem.encoder.terms if problem.encoder else {}
     if others := [k for k, t in terms.items() if k != label and t.factors & terms[label].factors]:
@@ -176,7 +183,7 @@ def _describe(fit: Fit, term: str, level: float, groupings: list[Grouping]) -> d
         "ratio": ratio_name(problem.spec),
         "level": level,
         "counts": count_heading(problem),
-        "methods": interval_note(fit),
-        "comparisons": comparison_labels(problem, term),
+        "methods": list(table_notes(fit)),
+        "comparisons": comparisons(problem, term),
         "unlabelled": {g.name: int((g.codes < 0).sum()) for g in groupings},
     }

@@ -56,6 +56,17 @@ class Labeller:
         names = (problem.names[j] for j in problem.terms[term])
         return list(map(self.name, names, defaults))
 
+    def comparison(self, name: str, parts: tuple[str, ...]) -> str:
+        """As in `arm: active vs placebo`, from an entry of `comparisons`."""
+        column, *levels = parts
+        versus = " vs ".join(self.level(column, level) for level in reversed(levels))
+        return self.name(name, self.name(column) + f": {versus}" * bool(levels))
+
+    def coefficient(self, problem: Problem, name: str) -> str:
+        column = problem.names.index(name)
+        terms = (term for term, columns in problem.terms.items() if column in columns)
+        return next((self.comparison(name, comparisons(problem, t)[name]) for t in terms), name)
+
     def _part(self, factor: Expression, name: str) -> str:
         label, field = self.name(factor.label, _plain(factor)), name[len(factor.label) + 1 : -1]
         return (
@@ -63,19 +74,16 @@ class Labeller:
         )
 
 
-def comparison_labels(problem: Problem, term: str) -> dict[str, str]:
-    """What each of the term's coefficients compares, as in `arm: active vs placebo`."""
-    labeller = Labeller()
-    labels = labeller.coefficients(problem, term)
-    if levels := problem.encoder.levels(term) if problem.encoder else None:
-        labels = [f"{label} vs {level_name(levels.reference)}" for label in labels]
-    return {problem.names[j]: label for j, label in zip(problem.terms[term], labels, strict=True)}
-
-
-def coefficient_label(problem: Problem, column: int) -> str:
-    name = problem.names[column]
-    terms = (term for term, columns in problem.terms.items() if column in columns)
-    return next((comparison_labels(problem, term)[name] for term in terms), name)
+def comparisons(problem: Problem, term: str) -> dict[str, tuple[str, ...]]:
+    """What each coefficient compares: a factor's column, reference and level, or just a label."""
+    names = [problem.names[j] for j in problem.terms[term]]
+    levels = problem.encoder.levels(term) if problem.encoder else None
+    if levels is None:
+        labels = Labeller().coefficients(problem, term)
+        return {name: (label,) for name, label in zip(names, labels, strict=True)}
+    others = list(levels.labels)
+    column, reference = Labeller().term(problem, term), others.pop(levels.columns.index(None))
+    return {name: (column, reference, level) for name, level in zip(names, others, strict=True)}
 
 
 def count_heading(problem: Problem) -> str:

@@ -12,13 +12,13 @@ from .._analyses.subgroups import OK
 from .._analyses.univariable import fits_alone
 from .._errors import InputError
 from .._inputs.options import confidence_level, flag
-from .._problem import Rows
+from .._problem import INTERCEPT, Rows
 from .._results.fit import Fit
 from .._types import Ints
 from .._wording import counted
 from .labels import Labeller, Relabelling, count_heading
-from .methods import interval_note
-from .summary import model_name, ratio_name
+from .methods import table_notes
+from .summary import ratio_name
 
 MARK = "†"
 REFERENCE = "Reference"
@@ -101,8 +101,7 @@ def _of_fit(fit: Fit, labeller: Labeller, level: float, univariable: bool) -> Li
             fit, term, list(zip(*(m[term] for m in models), strict=True)), labeller
         )
     ]
-    name = model_name(problem.spec)
-    notes = [f"{name[0].upper()}{name[1:]}. {interval_note(fit)}", *_fit_notes(fit, lines)]
+    notes = [*table_notes(fit), *_fit_notes(fit, lines, labeller)]
     headings = ("Univariable", "Adjusted") if univariable else ("",)
     return Listing(lines, headings, ratio_name(problem.spec), level, count_heading(problem), notes)
 
@@ -152,24 +151,24 @@ def _counts(events: float | None, n: float) -> str:
     return f"{n:,.0f}" if events is None else f"{events:,.0f}/{n:,.0f}"
 
 
-def _fit_notes(fit: Fit, lines: list[Line]) -> Iterator[str]:
+def _fit_notes(fit: Fit, lines: list[Line], labeller: Labeller) -> Iterator[str]:
     problem = fit._estimate.problem
     if any(cell.effect is None and cell.pvalue >= 0 for line in lines for cell in line.cells):
         yield "A p-value beside a heading tests all of its lines together."
     terms = problem.encoder.terms.values() if problem.encoder else ()
     if any(len(term.factors) > 1 for term in terms):
         yield "A main effect in an interaction holds at the other variable's reference or 0."
-    if problem.rows.weights is not None:
-        yield "Estimates are weighted; counts are not."
-    if len(fit.dropped):
-        yield f"{counted(len(fit.dropped), 'row')} left out of {problem.input_rows:,}."
+    for name, direction in fit.separation.items():
+        if direction * fit.coef[fit.names.index(name)] < 0 and name != INTERCEPT:
+            label = labeller.coefficient(problem, name)
+            yield f"The estimate for '{label}' opposes the data, too few to outweigh the penalty."
 
 
 def _of_subgroups(frame: pd.DataFrame, labeller: Labeller) -> Listing:
     facts, lines = frame.attrs, []
-    comparisons = {k: labeller.name(k, label) for k, label in facts["comparisons"].items()}
+    comparisons = {k: labeller.comparison(k, parts) for k, parts in facts["comparisons"].items()}
     subject = next(iter(comparisons.values())) if len(comparisons) == 1 else ""
-    notes = [f"Effect of {subject}."] * bool(subject) + [facts["methods"]]
+    notes = [f"Effect of {subject}."] * bool(subject) + facts["methods"]
     for by, part in frame.groupby(level="by", sort=False):
         name, records = labeller.name(str(by)), part.reset_index().to_dict("records")
         lines.append(Line(name, (Cell(pvalue=records[0]["interaction_pvalue"]),)))

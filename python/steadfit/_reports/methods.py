@@ -7,7 +7,7 @@ import numpy as np
 from .._results.inference import Inference
 from .._wording import counted
 from .references import REFERENCES
-from .summary import MODELS
+from .summary import MODELS, model_name
 
 _SANDWICH_SOURCES = {
     "HC0": "White 1980",
@@ -29,14 +29,20 @@ def describe(fit: Inference) -> str:
     return "\n\n".join([text, "\n".join(cited)]).strip()
 
 
-def interval_note(fit: Inference) -> str:
-    """One sentence for the foot of a table. It also holds for refits on other rows or terms."""
-    penalized = "penalized " * fit._estimate.problem.spec.firth
+def table_notes(fit: Inference) -> Iterator[str]:
+    """For the foot of a table. They also hold for refits on other rows or terms."""
+    problem, kind = fit._estimate.problem, fit._covariance.kind
+    name, penalized = model_name(problem.spec), "penalized " * problem.spec.firth
     if fit._uses_likelihood(None, "lr"):
-        return f"Profile {penalized}likelihood intervals and {penalized}likelihood-ratio tests."
-    kind = fit._covariance.kind
-    errors = "model-based" if kind == "model" else f"{kind} sandwich"
-    return f"Wald intervals and tests, with {errors} standard errors."
+        method = f"Profile {penalized}likelihood intervals and {penalized}likelihood-ratio tests"
+    else:
+        errors = "model-based" if kind == "model" else f"{kind} sandwich"
+        method = f"Wald intervals and tests, with {errors} standard errors"
+    yield f"{name[0].upper()}{name[1:]}. {method}."
+    if problem.rows.weights is not None:
+        yield "Estimates are weighted; counts are not."
+    if len(fit.dropped):
+        yield f"{counted(len(fit.dropped), 'row')} left out of {problem.input_rows:,}."
 
 
 def _model(fit: Inference) -> str:
@@ -75,10 +81,10 @@ def _data(fit: Inference) -> Iterator[str]:
         text += f", after leaving out {counted(len(fit.dropped), 'row')} with {reason}"
     yield f"{text}."
     if separation := fit.separation:
-        from .labels import coefficient_label  # it loads pandas
+        from .labels import Labeller  # it loads pandas
 
         problem = fit._estimate.problem
-        separated = [f"'{coefficient_label(problem, fit.names.index(k))}'" for k in separation]
+        separated = [f"'{Labeller().coefficient(problem, k)}'" for k in separation]
         yield f"Without the penalty, no finite estimate exists for {_joined(separated)}."
 
 

@@ -3,7 +3,10 @@
 from .._extras import needs_extra
 
 with needs_extra("plot"):
+    from ._diagnostics import residuals, schoenfeld
     from ._forest import forest
     from ._profile import profile
+    from ._rankings import collinearity, selection
+    from ._survival import survival
 
-__all__ = ["forest", "profile"]
+__all__ = ["collinearity", "forest", "profile", "residuals", "schoenfeld", "selection", "survival"]

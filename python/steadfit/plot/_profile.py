@@ -6,18 +6,18 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from scipy import special
+from scipy.optimize import isotonic_regression
 
 from .. import _core
 from .._analyses.effects import Effect
-from .._errors import ConvergenceError, InputError
+from .._errors import InputError
 from .._estimate import Estimate
 from .._models import build_model
 from .._reports.cells import estimate_text
-from .._reports.labels import coefficient_label
+from .._reports.labels import Labeller
 from .._reports.lines import Cell
 from .._reports.summary import ratio_name
 from .._results.fit import Fit
-from .._results.profile import likelihood_ratios
 from .._types import Floats
 from ._canvas import (
     BLUE,
@@ -88,7 +88,7 @@ def profile(fit: Fit, coefficient: str, *, level: float = 0.95, ax: Axes | None 
         ax.set_xlim(*grid[[0, -1]])
     ax.axvline(place(0.0), color=GREY, linewidth=0.5, zorder=0)
     ax.set(ylim=(2 * cutoff, -0.1 * cutoff), ylabel="Profile log-likelihood, from its supremum")
-    label = coefficient_label(estimate.problem, column)
+    label = Labeller().coefficient(estimate.problem, name)
     ax.set_xlabel(f"{(ratio or 'coefficient').capitalize()} for {label}", **LITERAL)
     legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
@@ -114,18 +114,38 @@ def unpenalized_profile(estimate: Estimate, column: int, values: Floats) -> Floa
         start = estimate.coef + (value - estimate.coef[column]) * covariances / covariances[column]
         heights.append(_supremum(build_model(fixed, blocks), start[others], spec.threads))
     top = _supremum(estimate.model, estimate.coef, spec.threads)
-    return np.array([min(height - top, 0.0) for height in heights])
+    return _concave(values, np.array(heights)) - float(np.fmax.reduce([top, *heights]))
+
+
+def _concave(x: Floats, bounds: Floats) -> Floats:
+    """The least concave curve above these lower bounds, which mends a fit that stopped short."""
+    found = np.isfinite(bounds)
+    if found.sum() > 2:
+        steps = np.diff(x[found])
+        slopes = isotonic_regression(
+            np.diff(bounds[found]) / steps, weights=steps, increasing=False
+        )
+        bounds[found] = np.cumsum([bounds[found][0], *(slopes.x * steps)])
+    return bounds
 
 
 def _profile(estimate: Estimate, column: int, values: Floats) -> Floats:
     contrasts = np.zeros((len(estimate.coef), len(values)))
     contrasts[column] = 1
-    return -likelihood_ratios(estimate, contrasts, values=values) / 2
+    # Far beyond the limits a constrained fit may fail. Its NaN leaves a gap in the curve.
+    return (
+        -estimate.solution.likelihood_ratios(contrasts, values, 1, estimate.problem.spec.threads)
+        / 2
+    )
 
 
-def _supremum(model: _core.Model, start: Floats, threads: int) -> float:
+def _supremum(model: _core.Model, guess: Floats, threads: int) -> float:
     """The solver follows a diverging estimate until the likelihood has all but stopped rising."""
-    solution = _core.fit(model, False, start, False, threads)
-    if isinstance(solution, list) or not np.isfinite(solution.loglik):
-        raise ConvergenceError("The unpenalized likelihood could not be maximized for the figure.")
-    return solution.loglik
+    heights = [np.nan]
+    for start in (guess, None):  # it gives up at once where the start has no information left
+        solution = _core.fit(model, False, start, False, threads)
+        if isinstance(solution, _core.Solution) and np.isfinite(solution.loglik):
+            if solution.converged:
+                return solution.loglik
+            heights.append(solution.loglik)
+    return float(np.fmax.reduce(heights))

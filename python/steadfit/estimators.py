@@ -1,0 +1,198 @@
+"""Firth's models as scikit-learn estimators, for pipelines, cross-validation and grid search."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
+
+from ._covariance import covariance
+from ._errors import InputError
+from ._extras import needs_extra
+from ._independent import fit_independent
+from ._inputs.numbers import finite_vector
+from ._inputs.options import cox_spec, flag, glm_spec
+from ._inputs.rows import RowChecker
+from ._limits import MAX_COLUMNS
+from ._predictions.risk import flic
+from ._problem import INTERCEPT, Problem, Spec
+from ._results.fit import Fit
+from ._types import Floats
+
+with needs_extra("sklearn"):
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+__all__ = ["FirthCox", "FirthLogistic"]
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    @property
+    def fit_(self) -> Fit:
+        """The fit of the columns in `support_`, with its limits and tests."""
+        check_is_fitted(self)
+        return Fit(self._estimate, covariance(self._estimate, None, None))
+
+    def _solve(self, spec: Spec, X: Floats, inputs: Mapping[str, object]) -> None:
+        if X.shape[1] > MAX_COLUMNS:
+            raise InputError(
+                f"X has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Select features "
+                "earlier in the pipeline."
+            )
+        rows, counts = RowChecker(spec, {}).read(inputs, len(X))
+        counts = np.ones(len(X), bool) if counts is None else counts
+        names = tuple(getattr(self, "feature_names_in_", (f"x{j}" for j in range(X.shape[1]))))
+        problem = Problem(
+            spec, rows, (INTERCEPT,) * spec.intercept + names, np.flatnonzero(~counts)
+        )
+        design = np.column_stack([np.ones(len(X)), X]) if spec.intercept else X
+        self._estimate, kept, _ = fit_independent(
+            problem, design if counts.all() else design[counts]
+        )
+        self.support_ = np.isin(np.arange(X.shape[1]) + spec.intercept, kept)
+
+    def _with_zeros(self, slopes: Floats) -> Floats:
+        coef = np.zeros(len(self.support_))
+        coef[self.support_] = slopes
+        return coef
+
+    def _new(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+
+
+class FirthLogistic(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Logistic regression with Firth's penalty, for two classes. It has nothing to tune.
+
+    Args:
+        fit_intercept: Whether the model has an intercept.
+        flic: Refit the intercept, so that the mean predicted risk is the observed rate. Without
+            this, the penalty pulls the risks towards ½.
+        threads: The most to use. By default the process's CPU allowance.
+
+    Attributes:
+        classes_: The two labels. Risks are those of the second.
+        coef_: Of shape `(1, n_features)`. A column that depends on earlier ones has 0.
+        intercept_: Of shape `(1,)`.
+        support_: Whether each column was estimated.
+    """
+
+    def __init__(
+        self, *, fit_intercept: bool = True, flic: bool = True, threads: int | None = None
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.flic = flic
+        self.threads = threads
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> FirthLogistic:
+        """Fit the model. Weights that are all whole numbers are counts, and others are relative."""
+        spec = glm_spec("binomial", "logit", True, self.fit_intercept, self.threads)
+        matrix, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, outcome = np.unique(labels, return_inverse=True)
+        if len(self.classes_) > 2:
+            raise InputError(
+                f"Only binary classification is supported, but y has {len(self.classes_):,} "
+                "classes. Wrap the estimator in OneVsRestClassifier."
+            )
+        inputs: dict[str, object] = {"y": outcome}
+        if sample_weight is not None:
+            sizes = finite_vector(sample_weight, "sample_weight", len(outcome))
+            if not sizes.any():
+                raise InputError("Every sample_weight is zero. Keep at least one row.")
+            inputs["frequencies" if (sizes == np.rint(sizes)).all() else "weights"] = sizes
+            outcome = outcome[sizes != 0]
+        if np.ptp(outcome) == 0:
+            raise InputError(
+                "y has only one class, and a classifier needs two. Stratify the folds."
+            )
+        self._solve(spec, matrix, inputs)
+        coef = flic(self._estimate) if flag(self.flic, "flic") else self._estimate.coef
+        self.intercept_ = np.array([coef[0] if spec.intercept else 0.0])
+        self.coef_ = self._with_zeros(coef[spec.intercept :])[None]
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The log odds of the second class."""
+        return np.asarray(self._new(X) @ self.coef_[0] + self.intercept_)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """A column of probabilities for each class."""
+        return np.asarray(expit(np.outer(self.decision_function(X), [-1, 1])))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The more probable class."""
+        is_second = self.decision_function(X) > 0
+        return np.asarray(self.classes_[is_second.astype(int)])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+class FirthCox(_Estimator):
+    """Cox regression with Firth's penalty, on scikit-survival's outcome.
+
+    `y` is a structured array with two fields: a boolean event and a time.
+
+    Args:
+        ties: `"efron"` or `"breslow"`.
+        threads: The most to use. By default the process's CPU allowance.
+
+    Attributes:
+        coef_: The log hazard ratios. A column that depends on earlier ones has 0.
+        support_: Whether each column was estimated.
+    """
+
+    def __init__(self, *, ties: str = "efron", threads: int | None = None) -> None:
+        self.ties = ties
+        self.threads = threads
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> FirthCox:
+        """Fit the model."""
+        spec, (event, time) = cox_spec(self.ties, True, self.threads), _event_and_time(y)
+        self._solve(spec, validate_data(self, X, dtype=np.float64), {"y": event, "time": time})
+        self.coef_ = self._with_zeros(self._estimate.coef)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The risk score `X @ coef_`. A higher one means an earlier event."""
+        return self._new(X) @ self.coef_
+
+    def predict_survival(self, X: ArrayLike, times: ArrayLike) -> Floats:
+        """The chance of no event by each time, with a row for each row of `X`."""
+        columns = self._new(X)[:, self.support_]
+        curves = self.fit_.survival(columns, times)
+        return curves["survival"].to_numpy(np.float64, copy=True).reshape(len(columns), -1)
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Harrell's concordance index."""
+        columns, (event, time) = self._new(X)[:, self.support_], _event_and_time(y)
+        return float(self.fit_.concordance(columns, time=time, event=event))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def _event_and_time(y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    outcome = np.asarray(y)
+    fields = sorted((outcome[name] for name in outcome.dtype.names or ()), key=_is_boolean)
+    if list(map(_is_boolean, fields)) != [False, True]:
+        raise InputError(
+            "y must be a structured array of a boolean event and a time, as from "
+            "np.rec.fromarrays([status == 1, time]) or sksurv.util.Surv.from_arrays."
+        )
+    return fields[1], fields[0]
+
+
+def _is_boolean(values: NDArray[Any]) -> bool:
+    return values.dtype.kind == "b"

@@ -1,0 +1,123 @@
+"""Residuals, for seeing where a model does not hold."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.interpolate import CubicSpline
+
+from .._inputs.options import choice
+from .._reports.cells import pvalue_text
+from .._reports.labels import Labeller
+from .._results.fit import Fit
+from .._types import Floats
+from ._canvas import BLUE, GREY, GUIDE, LITERAL, VERMILION, axes, legend, one_column, require
+
+_NAMED_ROWS = 3
+
+
+def residuals(
+    fit: Fit, against: str = "fitted", *, kind: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Residuals against the fitted values, with their smooth, or against leverage.
+
+    Args:
+        fit: Any fit.
+        against: `"fitted"`, which for Cox is the linear predictor, or `"leverage"`. The latter
+            names the most influential rows by their positions in the data.
+        kind: As for [`Fit.residuals`][steadfit.Fit.residuals], with one value a row. The default,
+            `"pearson"` or for Cox `"martingale"`, averages 0 everywhere if the model holds.
+        ax: Where to draw. By default, in a new figure.
+    """
+    require(fit, Fit, "residuals", "a fit")
+    problem = fit._estimate.problem
+    is_cox = problem.spec.family == "cox"
+    kinds = ("martingale", "deviance") if is_cox else ("pearson", "deviance", "response")
+    kind = kinds[0] if kind is None else choice(kind, "kind", kinds)
+    against, y = choice(against, "against", ("fitted", "leverage")), fit.residuals(kind)
+    ax = axes(ax)
+    ax.axhline(0, **GUIDE)
+    is_plain = problem.spec.family == "gaussian" and problem.rows.weights is None
+    ax.set_ylabel("Residual" if is_plain else f"{kind.capitalize()} residual")
+    if against == "fitted":
+        x = fit.predict(kind="link" if is_cox else "response")
+        _scatter(ax, x, y)
+        ax.plot(*smooth(x, y, problem.rows.frequencies)[:2], color=VERMILION)
+        ax.set_xlabel("Linear predictor" if is_cox else "Fitted value")
+        return ax
+
+    x = fit.leverage
+    _scatter(ax, x, y)
+    legend(ax, [(ax.axvline(2 * x.mean(), linestyle=":", **GUIDE), "Twice the mean leverage")])
+    influence = x * (y / np.maximum(1 - x, 1e-8)) ** 2  # in proportion to Cook's distance
+    kept, placed = problem.kept, np.empty((0, 2))
+    for row in np.argsort(-influence)[:_NAMED_ROWS]:
+        point = np.array([x[row] / (np.ptp(x) or 1), y[row] / (np.ptp(y) or 1)])
+        if not (np.abs(placed - point) < (0.12, 0.04)).all(axis=1).any():  # labels would collide
+            shifted = {"xytext": (4, 3), "textcoords": "offset points"}
+            ax.annotate(f"row {kept[row]}", (x[row], y[row]), size="small", **shifted)  # type: ignore[arg-type]
+            placed = np.vstack([placed, point])
+    ax.set(xlabel="Leverage", xlim=(0, 1.15 * max(x.max(), 2 * x.mean()) or 1))
+    return ax
+
+
+def schoenfeld(
+    fit: Fit, coefficient: str, *, transform: str = "km", ax: Axes | None = None
+) -> Axes:
+    """Scaled Schoenfeld residuals, whose smooth is flat if the hazards are proportional.
+
+    Args:
+        fit: A Cox fit.
+        coefficient: Its name, or that of a term with one coefficient.
+        transform: The scale of time, as for [`Fit.check_ph`][steadfit.Fit.check_ph].
+        ax: Where to draw. By default, in a new figure.
+    """
+    require(fit, Fit, "schoenfeld", "a fit")
+    problem = fit._estimate.problem
+    check, column = fit.check_ph(transform), one_column(problem, coefficient)
+    x, y = check.transformed_time, check.residuals.iloc[:, column].to_numpy()
+    ax = axes(ax, 6.0, 4.4)
+    _scatter(ax, x, y)
+    grid, curve, se = smooth(x, y, check.weights)
+    (line,) = ax.plot(grid, curve, color=VERMILION)
+    if not check.robust:  # the band takes the events as independent and equally informative
+        ax.fill_between(grid, curve - 2 * se, curve + 2 * se, color=VERMILION, alpha=0.15, lw=0)
+    constant = ax.axhline(fit.coef[column], color=GREY, linestyle="--", linewidth=1)
+
+    times = check.residuals.index.to_numpy()
+    even = np.interp(np.linspace(x[0], x[-1], 7)[1:-1], x, times)
+    ticks = np.unique([float(f"{time:.2g}") for time in even])
+    ticks = ticks[(ticks >= times[0]) & (ticks <= times[-1])]
+    ticks = ticks if len(ticks) > 2 else np.unique(even)
+    ax.set_xticks(np.interp(ticks, times, x), [f"{tick:g}" for tick in ticks])
+    scale = {"km": " (Kaplan-Meier scale)", "rank": " (rank scale)", "log": " (log scale)"}
+    ax.set_xlabel(f"Time{scale.get(transform, '')}")
+    label = Labeller().coefficient(problem, fit.names[column])
+    ax.set_ylabel(f"Log hazard ratio for {label}", **LITERAL)
+    term = next(term for term, columns in problem.terms.items() if column in columns)
+    pvalue = pvalue_text(check.table["pvalue"].iloc[list(problem.terms).index(term)])
+    relation = f"< {pvalue[1:]}" if pvalue.startswith("<") else f"= {pvalue}"
+    test = f"test for a trend in {Labeller().term(problem, term)}: p {relation}"
+    entries = [(line, "Smooth" + " ± 2 se" * (not check.robust)), (constant, f"Estimate ({test})")]
+    legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def smooth(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """A natural spline on 4 degrees of freedom: a grid, its values there, and their errors."""
+    weights = np.ones(len(x)) if weights is None else weights
+    quantiles = np.quantile(x, np.linspace(0, 1, 4))
+    knots = quantiles[np.append(True, np.diff(quantiles) > 1e-9 * np.abs(x).max())]
+    if len(knots) < 2:
+        return np.empty(0), np.empty(0), np.empty(0)
+    basis = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    B, grid = basis(x), np.linspace(knots[0], knots[-1], 100)
+    inverse = np.linalg.pinv((B.T * weights) @ B, 1e-10)
+    coef = inverse @ (B.T @ (weights * y))
+    variance = weights @ (y - B @ coef) ** 2 / max(weights.sum() - len(knots), 1)
+    G = basis(grid)
+    return grid, G @ coef, np.sqrt(variance * np.maximum(((G @ inverse) * G).sum(axis=1), 0))
+
+
+def _scatter(ax: Axes, x: Floats, y: Floats) -> None:
+    is_crowded = len(x) > 2000
+    size, alpha = (1.5, 0.3) if is_crowded else (4, 0.6)
+    ax.plot(x, y, "o", color=BLUE, ms=size, mew=0, alpha=alpha, rasterized=is_crowded)

@@ -1,0 +1,180 @@
+"""Survival curves, above their numbers at risk."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from .._analyses.standardize import standardize
+from .._errors import InputError
+from .._formula.labels import level_name
+from .._inputs.options import flag
+from .._problem import Rows
+from .._reports.labels import Labeller, Relabelling
+from .._results.fit import Fit
+from .._survival.baseline import stratum_column
+from .._survival.follow_up import numbers_at_risk, strata_of
+from .._survival.sums import need_cox
+from .._types import Floats, Ints
+from ._canvas import COLOURS, LITERAL, axes, legend, require
+
+_MOST_CURVES = 2 * len(COLOURS)
+_LINE = 13  # points between the lines of numbers
+
+
+class _Group(NamedTuple):
+    """Rows to count, and the curve that is theirs alone, if any."""
+
+    name: str
+    rows: Rows
+    curve: int | None = None
+
+
+Curves = list[tuple[str, pd.DataFrame]]  # each has time, survival, lower and upper
+
+
+def survival(
+    fit: Fit,
+    exposure: str | None = None,
+    *,
+    data: object = None,
+    values: Sequence[object] | None = None,
+    offset: object = None,
+    labels: Relabelling = None,
+    bands: bool = True,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Survival curves with pointwise confidence bands, and the numbers at risk below them.
+
+    Args:
+        fit: A Cox fit.
+        exposure: A column. Each of its values gets a curve adjusted for the other covariates, from
+            [`standardize`][steadfit.standardize].
+        data: With `exposure`, the population to average over. Without it, rows that each get a
+            curve from [`Fit.survival`][steadfit.Fit.survival], named by a pandas index. A model
+            with no terms needs neither, and gets a curve for each stratum.
+        values: The exposure's values, if not all its levels.
+        offset: For `data`, as in [`Fit.predict`][steadfit.Fit.predict].
+        labels: What to print for a column, the time included, or for a `(column, level)` pair.
+        bands: Whether to draw the bands.
+        level: Their confidence level.
+        ax: Where to draw. By default, in a new figure.
+    """
+    require(fit, Fit, "survival", "a fit")
+    need_cox(fit._estimate, "plot.survival()")
+    labeller, bands, problem = Labeller(labels), flag(bands, "bands"), fit._estimate.problem
+    if isinstance(exposure, str):
+        result = standardize(fit, exposure, values=values, data=data, offset=offset, level=level)
+        curves, groups = _by_exposure(fit, result.exposure, result.estimates, labeller)
+    elif exposure is not None or values is not None or (data is None and problem.terms):
+        raise InputError(
+            "Say which curves to draw: a column's name as exposure, for adjusted curves, or "
+            "data= with a row for each curve."
+        )
+    else:
+        curves, groups = _by_row(fit, data, offset, level)
+    if not 0 < len(curves) <= _MOST_CURVES:
+        raise InputError(f"That makes {len(curves):,} curves. Ask for 1 to {_MOST_CURVES}.")
+
+    ax, entries = axes(ax, 6.5, 4.3 + 0.18 * len(groups)), []
+    for k, (name, curve) in enumerate(curves):
+        style: dict[str, Any] = {
+            "color": _colour(k),
+            "linestyle": "-" if k < len(COLOURS) else "--",
+        }
+        (line,) = ax.step(curve["time"], curve["survival"], where="post", **style)
+        entries.append((line, name))
+        if bands:
+            limits = curve["time"], curve["lower"], curve["upper"]
+            ax.fill_between(*limits, step="post", color=_colour(k), alpha=0.13, linewidth=0)
+    if len(curves) > 1:
+        across = max(1, 70 // max(len(name) + 8 for name, _ in curves))
+        legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=across)
+    ax.set_ylim(max(ax.get_ylim()[0], 0), 1 + 0.02 * (1 - ax.get_ylim()[0]))
+    ax.set_ylabel("Adjusted survival" if exposure else "Survival")
+    time = problem.encoder._parsed.outcome["time"].label if problem.encoder else "time"
+    ax.set_xlabel(labeller.name(time), **LITERAL)
+    _write_at_risk(ax, np.concatenate([curve["time"] for _, curve in curves]), groups)
+    return ax
+
+
+def _by_exposure(
+    fit: Fit, column: str, estimates: pd.DataFrame, labeller: Labeller
+) -> tuple[Curves, list[_Group]]:
+    problem = fit._estimate.problem
+    if problem.encoder is None:
+        observed = fit._estimate.X[:, fit.names.index(column)]
+    else:
+        observed = problem.encoder.data[column].to_numpy()
+    curves, groups = [], []
+    for k, (value, curve) in enumerate(estimates.groupby(level=0, sort=False)):
+        name = f"{labeller.name(column)}: {labeller.level(column, level_name(value))}"
+        curve = curve.droplevel(0).rename(columns={"estimate": "survival"})
+        curves.append((name, curve.reset_index()))
+        groups.append(_Group(name, problem.rows.take(observed == value), k))
+    if len(pd.unique(observed)) > _MOST_CURVES or not all(len(group.rows) for group in groups):
+        groups = [_Group("All", problem.rows)]  # the values are points on a scale, not groups
+    return curves, groups
+
+
+def _by_row(fit: Fit, data: object, offset: object, level: float) -> tuple[Curves, list[_Group]]:
+    problem = fit._estimate.problem
+    strata, examples = np.unique(strata_of(problem.rows), return_index=True)
+    is_bare = data is None
+    if is_bare:
+        data = problem.encoder.data.iloc[examples] if problem.encoder else np.empty((1, 0))
+    table = fit.survival(data, offset=offset, level=level)
+    keys = [key for key in ("row", "stratum") if key in table]
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    curves = []
+    for (row, *stratum), curve in table.groupby(keys, sort=False, observed=True):
+        name = (
+            f"Row {row}" if index is None or index.dtype.kind == "i" else str(index[cast(int, row)])
+        )
+        curves.append((", ".join([name] * (not is_bare) + list(map(str, stratum))), curve))
+    if "stratum" not in table:
+        return curves, [_Group("All", problem.rows)]
+    names = np.asarray(stratum_column(problem, strata)["stratum"]).tolist()
+    shown = set(map(str, table["stratum"].unique()))
+    return curves, [
+        _Group(name, problem.rows.take(problem.rows.strata == stratum), k if is_bare else None)
+        for k, (name, stratum) in enumerate(zip(names, strata, strict=True))
+        if name in shown
+    ]
+
+
+def _write_at_risk(ax: Axes, times: Floats, groups: list[_Group]) -> None:
+    first, last = times.min(), times.max()
+    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
+    ticks = ticks[(ticks >= first) & (ticks <= last)]
+    ax.set_xticks(ticks)
+    ax.set_xlim(first, last + 0.01 * (last - first) or 1)
+
+    def write(text: str, time: float, line: int, shift: float, **style: Any) -> None:
+        frame = {"xycoords": (ax.transData, ax.xaxis.label), "textcoords": "offset points"}
+        options: dict[str, Any] = (
+            frame | LITERAL | style | {"annotation_clip": False, "va": "top", "size": "small"}
+        )
+        ax.annotate(text, (time, 0), (shift, -2 - _LINE * line), **options)
+
+    counts = [_at_risk(group.rows, ticks) for group in groups]
+    left = -10 - 3 * len(f"{np.max(counts):,}")
+    write("At risk", first, 0, left, ha="right", weight="bold")
+    for line, (group, numbers) in enumerate(zip(groups, counts, strict=True), start=1):
+        colour = "black" if group.curve is None else _colour(group.curve)
+        write(group.name, first, line, left, ha="right", color=colour)
+        for tick, number in zip(ticks, numbers, strict=True):
+            write(f"{number:,}", tick, line, 0, ha="center")
+
+
+def _at_risk(rows: Rows, times: Floats) -> Ints:
+    return np.ravel(numbers_at_risk(replace(rows, strata=None), np.zeros(1, np.int64), times))
+
+
+def _colour(curve: int) -> str:
+    return COLOURS[curve % len(COLOURS)]

@@ -1,0 +1,24 @@
+import runpy
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+OUTPUTS = {
+    "biomarker_screen": ["screen_candidates.png", "screen_table.csv"],
+    "four_centre_trial": ["trial_subgroups.png", "trial_table.tex"],
+    "rare_event_survival": ["transplant_curves.png", "transplant_table.docx"],
+}
+
+
+@pytest.mark.parametrize("script", EXAMPLES, ids=lambda script: script.stem)
+def test_example_runs(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [str(script)])
+    pyplot.switch_backend("agg")
+    runpy.run_path(str(script), run_name="__main__")
+    pyplot.close("all")
+    written = {file.name for file in tmp_path.iterdir() if file.stat().st_size}
+    assert written >= set(OUTPUTS.get(script.stem, []))
+    assert written or capsys.readouterr().out
