@@ -68,7 +68,8 @@ def test_joblib_workers_share_the_processors(expected, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("setting", "limit"), [("1", 1), (" 1,4", 1), ("9999", None), ("0", None), ("", None), ("a", None)]
+    ("setting", "limit"),
+    [("1", 1), (" 1,4", 1), ("9999", None), ("0", None), ("", None), ("a", None)],
 )
 def test_omp_num_threads_caps_the_default(setting, limit, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
@@ -89,7 +90,8 @@ def test_threads_follow_the_affinity():
 
 
 @pytest.mark.parametrize(
-    ("setting", "processors"), [("150000 100000\n", 2), ("50000 100000\n", 1), ("max 100000\n", None)]
+    ("setting", "processors"),
+    [("150000 100000\n", 2), ("50000 100000\n", 1), ("max 100000\n", None)],
 )
 def test_a_container_quota_is_rounded_up(setting, processors, tmp_path):
     (tmp_path / "cpu.max").write_text(setting)

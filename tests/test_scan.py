@@ -85,6 +85,53 @@ def test_equals_a_loop_of_single_fits(function, formula, options):
         assert_allclose(row[MEASURES].astype(float), expected, rtol=1e-5, atol=1e-6, err_msg=name)
 
 
+def large_study(model, spread):
+    """A function that fits the base model and any more columns on some rows, its risk and events."""
+    rng = np.random.default_rng(5)
+    X, strata, copies = rng.normal(size=(900, 3)), *rng.integers(1, 4, (2, 900))
+    time = rng.exponential(np.exp(1 - spread * X[:, 0]))
+    event, time = time < 1, np.ceil(20 * np.minimum(time, 1))
+
+    def fit(*more, rows=slice(None)):
+        columns, options = np.column_stack([X, *more])[rows], {"frequencies": copies[rows]}
+        if model == "cox":
+            return sf.arrays.cox(columns, time[rows], event[rows], strata=strata[rows], **options)
+        family = "poisson" if model == "log" else "binomial"
+        fitted = sf.arrays.glm(columns, event[rows], family=family, link=model, **options)
+        return fitted.with_cov("model")
+
+    return fit, X[:, 0], event
+
+
+@pytest.mark.parametrize("model", ["cox", "logit", "cloglog", "log"])
+def test_rare_variants_in_large_data_equal_single_fits(model):
+    fit, _, event = large_study(model, spread=0.5)
+    rng = np.random.default_rng(6)
+    variants = np.zeros((len(event), 16))
+    for j, column in enumerate(variants.T):
+        pool = np.flatnonzero([event | True, event | True, event, ~event][j % 4])
+        column[rng.choice(pool, 1 + j * j // 4, replace=False)] = 1 + j % 2
+        column[rng.choice(np.flatnonzero(column == 0), 9 * (j % 3))] = np.nan
+    variants[:, -1] = 2 - variants[:, -1]
+    found = sf.scan(fit(), variants, level=0.95)
+    for column, row in zip(variants.T, found[MEASURES].to_numpy(), strict=True):
+        expected = fit(column, rows=~np.isnan(column)).table().iloc[-1]
+        assert_allclose(row[:4], expected[:4], rtol=0, atol=1e-5 * expected.se)
+        assert_allclose(row[4:], expected[4:], rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("model", ["logit", "cloglog"])
+def test_carriers_of_very_different_risk_which_give_two_maxima(model):
+    fit, risk, _ = large_study(model, spread=1.5)
+    by_risk, variants = np.argsort(risk), np.zeros((len(risk), 20))
+    for j, column in enumerate(variants.T):
+        column[by_risk[[10 * j, -1 - 10 * j]]] = 1, 1.1
+    singles = [fit(column) for column in variants.T]
+    found = sf.scan(fit(), variants)
+    assert_allclose(found.estimate, [single.coef[-1] for single in singles], atol=1e-5)
+    assert_allclose(found.pvalue, [single.test("x3").pvalue for single in singles], atol=1e-6)
+
+
 @pytest.mark.parametrize("function", [sf.logistic, sf.cox])
 def test_separation_stops_only_unpenalized_fits(function):
     data, candidates = study(function)

@@ -1,6 +1,7 @@
 #include "inference/scan.hpp"
 
 #include "inference/sandwich.hpp"
+#include "inference/scan_rare.hpp"
 #include "solve/conditioning.hpp"
 #include "solve/profile.hpp"
 
@@ -13,12 +14,11 @@ struct Extended {
   Vector copies;   // in the user's order of its rows
 };
 
-Extended extend(const Model& base, const Vector& user_column, const ScanOptions& options) {
-  Vector column = in_design_order(base, user_column);
-  const auto with_column = [&] {
-    return base.with_design(base.design().with_column_added(column));
+Extended extend(const Model& base, const Vector& column, const ScanOptions& options) {
+  const auto with_column = [&](const Vector& values) {
+    return base.with_design(base.design().with_column_added(values));
   };
-  if (!std::isnan(column.sum())) return {with_column(), options.copies};
+  if (!std::isnan(column.sum())) return {with_column(column), options.copies};
 
   Indices complete((column.array() == column.array()).count());
   if (!options.may_drop_rows || complete.size() == 0) return {};
@@ -26,10 +26,20 @@ Extended extend(const Model& base, const Vector& user_column, const ScanOptions&
     if (!std::isnan(column[row])) complete[found++] = row;
   }
   // Until its row goes, a missing value stands in as one that cannot mislead the centring.
-  const double stand_in = column[complete[0]];
-  column = column.array().isNaN().select(stand_in, column);
-  return {with_column()->with_rows(complete),
+  const Vector filled = column.array().isNaN().select(column[complete[0]], column);
+  return {with_column(filled)->with_rows(complete),
           optional_rows(in_design_order(base, options.copies), complete)};
+}
+
+// Where the start could decide which maximum is found, this takes the single fit's start too.
+Solution fit_in_full(const ModelPtr& model, const FitOptions& from_base, bool base_is_certain) {
+  if (from_base.penalty == 0) return fit(model, from_base);
+  if (!base_is_certain) return fit(model, {});
+  const Solution warm = fit(model, from_base);
+  if (warm.converged() && warm.point.reach <= kCertainReach) return warm;
+  const Solution cold = fit(model, {});
+  const bool higher = warm.converged() && warm.penalized_loglik() > cold.penalized_loglik() + 1e-7;
+  return higher ? warm : cold;
 }
 
 // The factor by which the sandwich multiplies the last coefficient's variance. The root is upper
@@ -43,8 +53,9 @@ double sandwich_factor(const Solution& solution, const std::string& kind, const 
   return sound ? corner : Finding::kUnknown;
 }
 
-std::optional<Finding> examine(const Extended& extended, const ScanOptions& options) {
-  const auto& [model, copies] = extended;
+std::optional<Finding> examine(const Model& base, const std::optional<RareFitter>& shortcut,
+                               const Vector& column, const ScanOptions& options) {
+  const auto [model, copies] = extend(base, column, options);
   if (!model) return std::nullopt;
   const Index size = model->design().cols(), last = size - 1;
   const double extent = model->design().extent()[last];
@@ -53,9 +64,11 @@ std::optional<Finding> examine(const Extended& extended, const ScanOptions& opti
   const bool in_range = extent >= 1 / options.largest_extent && extent <= options.largest_extent;
   if (!in_range || finding.observations <= double(size)) return std::nullopt;
 
+  const std::optional<RareFit> rare =
+      shortcut ? shortcut->fit(model, column, options.likelihood_ratio) : std::nullopt;
   Solution solution;
   try {
-    solution = fit(model, options.fit);
+    solution = rare ? rare->solution : fit_in_full(model, options.fit, shortcut.has_value());
   } catch (const DependentColumns&) {
     return std::nullopt;
   }
@@ -70,7 +83,9 @@ std::optional<Finding> examine(const Extended& extended, const ScanOptions& opti
   }
   const Matrix contrast = Vector::Unit(size, last);
   if (options.likelihood_ratio) {
-    finding.ratio = likelihood_ratios(solution, {Constraint{contrast, Vector::Zero(1)}})[0];
+    const Constraint no_effect{contrast, Vector::Zero(1)};
+    finding.ratio = rare ? rare->likelihood_ratio : likelihood_ratios(solution, {no_effect})[0];
+    if (rare) add_progress(1);
     if (std::isnan(finding.ratio)) return std::nullopt;
   }
   if (options.z) {
@@ -88,11 +103,14 @@ std::vector<Finding> scan(const Model& base, Index count, const CandidateReader&
                           const ScanOptions& options) {
   const Design& design = base.design();
   const double each = 8 * gram_pass_time(design.rows(), design.width()) + 1e4;
+  std::optional<RareFitter> shortcut;
+  if (options.fit.penalty > 0)
+    shortcut = RareFitter::around(base, options.fit.init->head(design.cols()));
   std::vector<Finding> findings(count);
   parallel_for(count, count * each, [&](Index candidate, int) {
     Vector column(design.rows());
     read(candidate, column);
-    if (const std::optional<Finding> finding = examine(extend(base, column, options), options)) {
+    if (const auto finding = examine(base, shortcut, in_design_order(base, column), options)) {
       findings[candidate] = *finding;
       add_progress(1);
     }

@@ -44,8 +44,10 @@ def _measure(
     if (status := _evident_fault(problem, values)) is not None:
         return status
     columns = plan.columns if complete.all() else plan.columns[complete]
+    # The start may decide which maximum a penalized fit finds, so it is that of any single fit.
+    start = None if problem.spec.firth else plan.start
     try:
-        estimate = Estimate(problem, [columns, values], plan.start)
+        estimate = Estimate(problem, [columns, values], start)
     except InputError:
         return Status.DEPENDENT if _is_in_range(values) else Status.OUT_OF_RANGE
 

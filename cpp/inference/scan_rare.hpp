@@ -1,0 +1,42 @@
+// A shortcut for Firth fits with a rare candidate: one that has its usual value in most rows.
+//
+// Such a candidate barely moves the base coefficients, so the other rows' likelihood is nearly
+// quadratic. That quadratic plus the exact terms of the few carriers makes a sketch of the model
+// that costs nothing to evaluate. The solver climbs the sketch, and then needs only
+// two or three passes over all the rows to converge on the exact objective.
+#pragma once
+
+#include "models/glm.hpp"
+#include "solve/fit.hpp"
+
+namespace steadfit {
+
+// Up to this reach the penalty bends too little to make a second maximum, so the start is moot.
+constexpr double kCertainReach = 1;
+
+struct RareFit {
+  Solution solution;
+  double likelihood_ratio;  // for the candidate, if it was asked for
+};
+
+class RareFitter {
+ public:
+  // Nothing if the base model, which must outlive the result, is itself uncertain in some rows.
+  static std::optional<RareFitter> around(const Model& base, const Vector& coefficients);
+
+  // `model` is the base with `column` added, less the rows where that is NaN. The result is nothing
+  // if the candidate is not rare, or if the sketch leaves doubt about the highest maximum.
+  std::optional<RareFit> fit(const ModelPtr& model, const Vector& column, bool with_test) const;
+
+ private:
+  RareFitter(const Model& base, Point anchor);
+  // These rows as a GLM in the move from the anchor. `shift` is the candidate's column.
+  Glm part(const std::vector<int>& rows, const Vector& shift) const;
+
+  const Model* base_;
+  Point anchor_;
+  GlmOutcome outcome_;  // its offset is the whole linear predictor at the anchor
+  Vector centre_;
+};
+
+}  // namespace steadfit
