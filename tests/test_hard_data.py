@@ -39,6 +39,8 @@ def test_every_limit_is_finite_and_agrees_with_its_test(model, kind):
         ("cox", "outlier", 6),
         ("logistic", "p_near_events", 8),
         ("logistic", "outlier", 28),
+        ("logistic", "outlier", 286),
+        ("logistic", "outlier", 1004),
     ],
 )
 def test_highest_of_several_maxima(model, kind, seed):
@@ -69,3 +71,16 @@ def test_a_covariate_that_orders_the_times_exactly(rows):
     assert_close(fit.coef, np.log(2 * rows), 0.02)
     assert fit.separation == {"x0": 1}
     assert np.isfinite(fit.conf_int()).all()
+
+
+@pytest.mark.parametrize("rows", [500, 50_000])
+@pytest.mark.parametrize("model", ["cox", "logistic"])
+def test_one_far_value_does_not_hold_its_coefficient_at_zero(model, rows):
+    rng = np.random.default_rng(rows)
+    x = rng.normal(size=rows)
+    time = rng.exponential(np.exp(-x))
+    outcome = (time, np.ones(rows)) if model == "cox" else (time < 0.7,)
+    clean = getattr(sf.arrays, model)(x, *outcome)
+    x[time.argmin()] = 1e9  # it agrees with the trend, so it adds nothing at the true maximum
+    for options in ({}, {"init": 0 * clean.coef}, {"firth": False}):
+        assert_close(getattr(sf.arrays, model)(x, *outcome, **options).coef, clean.coef, 0.03)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import steadfit as sf
 from datasets import load
-from steadfit._covariance import cluster_totals, covariance_like, dfbeta, leverage
+from steadfit._covariance import covariance_like, dfbeta, leverage
 
 SURVIVAL, LEVEL = "Surv(stop, event) ~ x + z", "level ~ x + z"
 
@@ -160,14 +160,6 @@ def test_dfbeta_over_one_less_the_leverage_is_deletion_in_least_squares(data):
     fit = sf.ols(LEVEL, data, weights="weight")
     change = fit.coef - sf.ols(LEVEL, data.drop(7), weights="weight").coef
     assert_allclose(dfbeta(fit._estimate)[7] / (1 - leverage(fit._estimate)[7]), change)
-
-
-@pytest.mark.parametrize("ways", [[], ["group"], ["group", "trials"]])
-def test_totals_of_dfbeta_rebuild_the_plain_sandwich(data, ways):
-    fit = sf.ols("level ~ 1", data, frequencies="copies")
-    fit = fit.with_cov("CR0", data[ways]) if ways else fit.with_cov("HC0")
-    terms = cluster_totals(fit._covariance, dfbeta(fit._estimate))
-    assert_allclose(sum(sign * totals.T @ totals for sign, totals in terms), fit.vcov)
 
 
 def test_a_fit_to_some_rows_inherits_the_covariance(data):

@@ -45,9 +45,9 @@ class Search {
 
   // A weak penalty lets the estimate run far out, past any dip that the full penalty makes, and a
   // strong one pulls it in.
-  void restart_from_penalty(double penalty) {
+  Vector maximum_with_penalty(double penalty) {
     Penalized other(objective_, penalty);
-    restart(climb(other, other.at(best().theta), constraint_, kRoughly).point.theta);
+    return climb(other, other.at(best().theta), constraint_, kRoughly).point.theta;
   }
 
  private:
@@ -112,7 +112,11 @@ std::vector<Summit> search(Penalized& objective, Summit summit, const Constraint
   if (size == constraint.values.size()) return search.release();
 
   for (const Vector& seed : seeds) search.restart(seed);
-  search.restart_from_penalty(0.02);
+  const Vector before = search.best().theta, weak = search.maximum_with_penalty(0.02);
+  search.restart(weak);
+  // An outlier can hold a coefficient near 0 under even a weak penalty, because letting it go costs
+  // nearly all the information. The other maximum is then hundreds of standard errors further on.
+  search.restart(weak + 25 * (weak - before));
 
   // Constrained fits have several maxima far more often, and where there are two there are more.
   // A reach up to 6 is what a group without events has.
@@ -124,8 +128,8 @@ std::vector<Summit> search(Penalized& objective, Summit summit, const Constraint
   };
   RandomStream random(0, 1);
   for (int pair = 1; pair <= pairs_wanted(); ++pair) {
-    if (pair == 2) search.restart_from_penalty(0.15);
-    if (pair == 3) search.restart_from_penalty(2);
+    if (pair == 2) search.restart(search.maximum_with_penalty(0.15));
+    if (pair == 3) search.restart(search.maximum_with_penalty(2));
     const double errors = 5 * std::exp(2 * random.uniform() - 1);
     const Vector move =
         FreeMoves(search.best(), constraint).move(errors * random_direction(random, size));

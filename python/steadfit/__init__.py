@@ -1,9 +1,10 @@
 """Regression inference that stays right where the textbook fit breaks."""
 
-from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import importlib
+import typing
 
 from . import arrays
+from ._covariance import HAC
 from ._errors import ConvergenceError, InputError, SeparationError
 from ._from_formula import cox, glm, logistic, ols
 from ._results.fit import Fit
@@ -11,40 +12,66 @@ from ._results.tests import Contrast, Test
 
 __version__ = "0.1.0"
 
-# Loaded on first use, because they bring pandas, matplotlib or scikit-learn with them.
-_HOMES = {
-    "HAC": "._covariance",
-    "CollinearityTest": "._collinearity",
-    "collinearity_test": "._collinearity",
-    "Selection": "._selection",
-    "select": "._selection",
-    "scan": "._scan",
-    "Standardized": "._analyses.standardize",
-    "standardize": "._analyses.standardize",
-    "subgroups": "._analyses.subgroups",
-    "univariable": "._analyses.univariable",
-    "paper_table": "._reports.paper",
-}
-
 __all__ = [
+    "HAC",
+    "CollinearityTest",
+    "Concordance",
     "Contrast",
     "ConvergenceError",
     "Fit",
     "InputError",
+    "PHCheck",
+    "Selection",
     "SeparationError",
+    "Standardized",
     "Test",
     "arrays",
+    "collinearity_test",
     "cox",
     "glm",
     "logistic",
     "ols",
+    "paper_table",
+    "scan",
+    "select",
+    "standardize",
+    "subgroups",
+    "univariable",
 ]
 
-if not _TYPE_CHECKING:
+# The rest are loaded on first use, because they bring pandas, matplotlib or scikit-learn along.
+if typing.TYPE_CHECKING:
+    from . import estimators as estimators
+    from . import plot as plot
+    from ._analyses.standardize import Standardized, standardize
+    from ._analyses.subgroups import subgroups
+    from ._analyses.univariable import univariable
+    from ._collinearity import CollinearityTest, collinearity_test
+    from ._reports.paper import paper_table
+    from ._scan import scan
+    from ._selection import Selection, select
+    from ._survival.concordance import Concordance
+    from ._survival.proportionality import PHCheck
+else:
+    _HOMES = {
+        "._analyses.standardize": ("Standardized", "standardize"),
+        "._analyses.subgroups": ("subgroups",),
+        "._analyses.univariable": ("univariable",),
+        "._collinearity": ("CollinearityTest", "collinearity_test"),
+        "._reports.paper": ("paper_table",),
+        "._scan": ("scan",),
+        "._selection": ("Selection", "select"),
+        "._survival.concordance": ("Concordance",),
+        "._survival.proportionality": ("PHCheck",),
+    }
 
     def __getattr__(name):
         if name in ("estimators", "plot"):
-            return _import_module(f".{name}", __name__)
-        if name in _HOMES:
-            return getattr(_import_module(_HOMES[name], __name__), name)
+            return importlib.import_module(f".{name}", __name__)
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(home, __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -111,7 +111,8 @@ class Estimate:
             squares = np.maximum(-2 * core_loglik, self._rounding_squares)
             n, weights = rows.observations, rows.unit_weights
             precision = 0 if weights is None else np.average(np.log(weights), weights=rows.repeats)
-            return n / 2 * (precision - np.log(2 * math.pi * squares / n) - 1)
+            loglik: float | Floats = n / 2 * (precision - np.log(2 * math.pi * squares / n) - 1)
+            return loglik
         if family == "poisson":
             from scipy.special import gammaln, xlogy
 
@@ -139,23 +140,27 @@ class Estimate:
 
 def _solve(problem: Problem, model: _core.Model, init: Floats | None) -> _core.Solution:
     spec = problem.spec
-    for known_finite in (False, True):
-        solution = _core.fit(model, spec.firth, init, known_finite, spec.threads)
-        if isinstance(solution, list):
-            raise dependence_error(problem, solution)
-        if solution.converged:
-            return solution
-        if spec.firth or spec.family == "gaussian" or known_finite:
-            break
+
+    def attempt(known_finite: bool) -> _core.Solution:
+        outcome = _core.fit(model, spec.firth, init, known_finite, spec.threads)
+        if isinstance(outcome, list):
+            raise dependence_error(problem, outcome)
+        return outcome
+
+    solution = attempt(known_finite=False)
+    if not (solution.converged or spec.firth or spec.family == "gaussian"):
         if separation := _find_separation(problem, model):
             raise SeparationError(
                 "The data are separated: no finite maximum-likelihood estimate exists for "
                 f"{directions(separation)}. Firth's penalty gives finite estimates: use firth=True."
             )
-    raise ConvergenceError(
-        f"The solver stopped after {counted(solution.iterations, 'iteration')} because "
-        f"{solution.reason}. Other starting values (init=) may help; please report the case."
-    )
+        solution = attempt(known_finite=True)
+    if not solution.converged:
+        raise ConvergenceError(
+            f"The solver stopped after {counted(solution.iterations, 'iteration')} because "
+            f"{solution.reason}. Other starting values (init=) may help; please report the case."
+        )
+    return solution
 
 
 def _find_separation(problem: Problem, model: _core.Model) -> dict[str, int]:

@@ -83,7 +83,7 @@ class Rows:
 
     @cached_property
     def events(self) -> int:
-        return round(self.y.sum() if self.frequencies is None else self.y @ self.frequencies)
+        return round(float(self.y.sum() if self.frequencies is None else self.y @ self.frequencies))
 
 
 @dataclass(frozen=True)

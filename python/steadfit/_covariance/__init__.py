@@ -1,7 +1,7 @@
 """The covariance of an estimate, and the Wald inference that follows from it."""
 
 from .hac import HAC
-from .influence import cluster_totals, dfbeta, leverage, score_residuals
+from .influence import dfbeta, leverage, score_residuals
 from .kinds import Cov, covariance, covariance_like
 from .wald import Covariance
 
@@ -9,7 +9,6 @@ __all__ = [
     "HAC",
     "Cov",
     "Covariance",
-    "cluster_totals",
     "covariance",
     "covariance_like",
     "dfbeta",

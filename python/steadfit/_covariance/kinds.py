@@ -35,8 +35,11 @@ def covariance(estimate: Estimate, cov: Cov, cluster: object) -> Covariance:
         kind = choice(cov, "cov", _KINDS)
     _check(problem, kind, cluster is not None)
 
-    if kind == "model" or not problem.names:
+    if kind == "model":
         return _model_based(estimate)
+    if not problem.names:  # no coefficients, but survival curves still follow the kind
+        codes = () if cluster is None else cluster_codes(problem, cluster)
+        return replace(_model_based(estimate), kind=kind, label=f"{kind} sandwich", clusters=codes)
     if kind == "augmented":
         return _augmented(estimate)
     if isinstance(cov, HAC):

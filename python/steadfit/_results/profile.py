@@ -14,7 +14,7 @@ def profile_limits(estimate: Estimate, contrasts: Floats, level: float) -> Float
     z, threads = -float(special.ndtri((1 - level) / 2)), estimate.problem.spec.threads
     with progress_bar("Profile limits", 2 * contrasts.shape[1]) as progress:
         limits = estimate.solution.profile_limits(contrasts, z, threads, progress)
-    _require_found(estimate, np.isnan(limits).any(axis=1) @ np.abs(contrasts.T), "profile limit")
+    _require_found(estimate, contrasts[:, np.isnan(limits).any(axis=1)], "profile limit")
     return limits
 
 
@@ -26,14 +26,13 @@ def likelihood_ratios(
     values = np.zeros(count) if values is None else values
     with progress_bar("Likelihood ratios", count // size) as progress:
         ratios = estimate.solution.likelihood_ratios(contrasts, values, size, threads, progress)
-    failed = np.isnan(ratios).repeat(size) @ np.abs(contrasts.T)
-    _require_found(estimate, failed, "likelihood-ratio test")
+    _require_found(estimate, contrasts[:, np.isnan(ratios).repeat(size)], "likelihood-ratio test")
     return ratios
 
 
 def _require_found(estimate: Estimate, failed: Floats, what: str) -> None:
     if failed.any():
-        names = ", ".join(estimate.problem.names[j] for j in np.flatnonzero(failed))
+        names = ", ".join(estimate.problem.names[j] for j in np.flatnonzero(failed.any(axis=1)))
         raise ConvergenceError(
             f"The constrained fit for the {what} of {names} did not converge. "
             "Wald's version (method='wald') is available; please report the case."
