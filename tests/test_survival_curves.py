@@ -142,3 +142,15 @@ def test_a_huge_result_is_refused(data):
 def test_other_models_are_refused(data, method):
     with pytest.raises(sf.InputError, match=rf"{method}\(\) is for Cox fits.*binomial"):
         getattr(sf.logistic("event ~ x", data), method)()
+
+
+def test_weighted_curves_without_covariates_follow_the_sandwich(data):
+    data = data.head(30).assign(pair=np.arange(30) // 2)
+
+    def curves(weights, **covariance):
+        fit = sf.cox("Surv(stop, event) ~ 1", data, weights=weights, **covariance)
+        return fit.survival(data.head(1), [5, 9])
+
+    influence = row_influence(lambda w: curves(w, cov="model").survival, data.weight)
+    se = curves(data.weight, cov="CR0", cluster="pair").se
+    assert_allclose(se, jackknife_error(influence, data.pair), 1e-5)

@@ -21,6 +21,7 @@ __all__ = [
     "Fit",
     "InputError",
     "PHCheck",
+    "PaperTable",
     "Selection",
     "SeparationError",
     "Standardized",
@@ -47,7 +48,7 @@ if typing.TYPE_CHECKING:
     from ._analyses.subgroups import subgroups
     from ._analyses.univariable import univariable
     from ._collinearity import CollinearityTest, collinearity_test
-    from ._reports.paper import paper_table
+    from ._reports.paper import PaperTable, paper_table
     from ._scan import scan
     from ._selection import Selection, select
     from ._survival.concordance import Concordance
@@ -58,7 +59,7 @@ else:
         "._analyses.subgroups": ("subgroups",),
         "._analyses.univariable": ("univariable",),
         "._collinearity": ("CollinearityTest", "collinearity_test"),
-        "._reports.paper": ("paper_table",),
+        "._reports.paper": ("PaperTable", "paper_table"),
         "._scan": ("scan",),
         "._selection": ("Selection", "select"),
         "._survival.concordance": ("Concordance",),

@@ -22,3 +22,9 @@ def score_residuals(estimate: Estimate) -> Floats:
 def dfbeta(estimate: Estimate) -> Floats:
     """To first order, how far each row moves the coefficients: score times inverse information."""
     return _whitened_scores(estimate) @ estimate.root.T
+
+
+def _whitened_scores(estimate: Estimate) -> Floats:
+    if not estimate.problem.names:
+        return np.empty((len(estimate.problem.rows), 0))
+    return core_of(estimate).scores()

@@ -1,0 +1,37 @@
+site_name: steadfit
+theme: readthedocs
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            docstring_options:
+              warn_missing_types: false
+              warn_unknown_params: false
+nav:
+  - Which method: index.md
+  - installing.md
+  - Analyses:
+      - fitting.md
+      - data.md
+      - robust-errors.md
+      - model-choice.md
+      - collinearity.md
+      - scan.md
+      - clusters-of-machines.md
+      - predictions.md
+      - survival-curves.md
+      - tables.md
+      - figures.md
+      - estimators.md
+  - Reference:
+      - Coming from other packages: coming-from.md
+      - methods.md
+      - api.md
+      - performance.md
+      - architecture.md
