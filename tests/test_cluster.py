@@ -46,6 +46,7 @@ def collinearity(base, candidates):
     return test.table().assign(overall=test.pvalue, critical=test.critical_value(0.05))
 
 
+@pytest.mark.isolated
 @pytest.mark.parametrize("analysis", [scan, collinearity])
 def test_a_killed_worker_does_not_change_the_answer(analysis, study, client, tmp_path):
     base, variants = study

@@ -50,6 +50,7 @@ def test_python_threads_share_one_fit():
     assert all(table.equals(sf.scan(fit, v)) for table, v in zip(found, variants, strict=True))
 
 
+@pytest.mark.isolated
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_multiprocessing(method, expected):
@@ -59,6 +60,7 @@ def test_multiprocessing(method, expected):
         assert_array_equal(pool.map_async(analysis, SEEDS).get(PATIENCE), expected)
 
 
+@pytest.mark.isolated
 def test_joblib_workers_share_the_processors(expected, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     with joblib.Parallel(2, timeout=PATIENCE) as parallel:

@@ -86,7 +86,7 @@ def test_equals_a_loop_of_single_fits(function, formula, options):
 
 
 def large_study(model, spread):
-    """A function that fits the base model and any more columns on some rows, its risk and events."""
+    """A function that fits the base and any more columns, then the rows' risks and events."""
     rng = np.random.default_rng(5)
     X, strata, copies = rng.normal(size=(900, 3)), *rng.integers(1, 4, (2, 900))
     time = rng.exponential(np.exp(1 - spread * X[:, 0]))
