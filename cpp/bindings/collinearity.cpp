@@ -14,16 +14,17 @@ struct Null {
 };
 
 Null make_null(const Model& model, const Vector& theta, const Indices& source,
-               const std::optional<Vector>& trials, const std::optional<Indices>& cluster) {
+               const std::optional<Vector>& trials, const std::optional<Indices>& cluster,
+               const std::optional<Vector>& true_eta) {
   const Index rows = model.design().rows();
   if (theta.size() != model.design().cols() || source.size() != rows || source.minCoeff() < 0 ||
-      (trials && trials->size() != rows) ||
+      (trials && trials->size() != rows) || (true_eta && true_eta->size() != rows) ||
       (cluster && (cluster->size() != rows || cluster->minCoeff() < 0))) {
     throw py::value_error("misshapen null model");
   }
   return run(1, {}, [&]() -> Null {
     if (const auto* cox = dynamic_cast<const Cox*>(&model)) {
-      return {NullFit(*cox, theta), source(cox->order()), {}};
+      return {NullFit(*cox, theta, true_eta.value_or(Vector())), source(cox->order()), {}};
     }
     return {NullFit(dynamic_cast<const Glm&>(model), theta, trials.value_or(Vector())), source,
             cluster.value_or(Indices())};
@@ -97,7 +98,8 @@ Vector exceedances(const Null& null, const py::array& values, const py::array& a
 
 void bind_collinearity(py::module_& module) {
   py::classh<Null>(module, "NullFit", py::module_local())
-      .def(py::init(&make_null), "model"_a, "theta"_a, "source"_a, "trials"_a, "cluster"_a)
+      .def(py::init(&make_null), "model"_a, "theta"_a, "source"_a, "trials"_a, "cluster"_a,
+           "true_eta"_a)
       .def("simulate", simulate, "values"_a, "laws"_a, "draws"_a, "seed"_a, "matches_variance"_a,
            "threads"_a, "progress"_a)
       .def("exceedances", exceedances, "values"_a, "anchors"_a, "targets"_a, "seed"_a,

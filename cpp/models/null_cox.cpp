@@ -40,7 +40,8 @@ Vector residualized_noise(const NullFit& null) {
 
 }  // namespace
 
-NullFit::NullFit(const Cox& model, const Vector& theta) : basis(model.design().matrix()) {
+NullFit::NullFit(const Cox& model, const Vector& theta, const Vector& true_eta)
+    : basis(model.design().matrix()) {
   const RiskSets& sets = model.risk_sets();
   Vector eta(sets.rows_at_risk());
   model.predict(theta, eta);
@@ -65,7 +66,7 @@ NullFit::NullFit(const Cox& model, const Vector& theta) : basis(model.design().m
   }
   whiten(chances);
   noise_left = residualized_noise(*this);
-  outcomes = survival_law(sets, eta);
+  outcomes = survival_law(sets, eta, true_eta.size() ? true_eta(sets.order.head(eta.size())) : eta);
 }
 
 }  // namespace steadfit

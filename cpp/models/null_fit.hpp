@@ -33,7 +33,8 @@ struct ResidualLaw {
 struct NullFit {
   // `trials` is the number of binomial trials behind each row, or empty if all are 1.
   NullFit(const Glm& model, const Vector& theta, const Vector& trials);
-  NullFit(const Cox& model, const Vector& theta);
+  // Outcomes are drawn from `true_eta`, in the user's order, or from θ if it is empty.
+  NullFit(const Cox& model, const Vector& theta, const Vector& true_eta);
 
   Index rows() const { return weight.size(); }
   Vector leverage() const { return basis.cwiseProduct(dual).rowwise().sum(); }

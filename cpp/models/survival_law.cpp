@@ -71,10 +71,11 @@ void sort_clocks(std::vector<Clock>& clocks) {
 
 class SurvivalOutcomes {
  public:
-  SurvivalOutcomes(const RiskSets& sets, const Vector& eta)
+  SurvivalOutcomes(const RiskSets& sets, const Vector& eta, const Vector& true_eta)
       : sets_(sets),
         strata_(strata_of(sets)),
         risk_(relative_risks(eta, strata_)),
+        true_risk_(relative_risks(true_eta, strata_)),
         last_seen_(sets.intervals().enters),
         followed_(sets.times.size()) {
     for (const auto& [rows, times] : strata_) {
@@ -92,7 +93,7 @@ class SurvivalOutcomes {
     Indices exit = last_seen_;
     Vector waits(sets_.rows_at_risk());
     for (double& wait : waits) wait = random.uniform();
-    waits = -waits.array().log() / risk_.head(waits.size()).array();
+    waits = -waits.array().log() / true_risk_.head(waits.size()).array();
     std::vector<Clock> clocks;
     for (const Stratum& stratum : strata_) {
       censor(stratum, random, exit);
@@ -172,15 +173,15 @@ class SurvivalOutcomes {
 
   RiskSets sets_;
   std::vector<Stratum> strata_;
-  Vector risk_;
+  Vector risk_, true_risk_;
   Indices last_seen_;  // the last time at which each row was at risk
   Vector followed_;    // the chance of not being censored before each time
 };
 
 }  // namespace
 
-ResidualLaw survival_law(const RiskSets& sets, const Vector& eta) {
-  return {SurvivalOutcomes(sets, eta), true};
+ResidualLaw survival_law(const RiskSets& sets, const Vector& eta, const Vector& true_eta) {
+  return {SurvivalOutcomes(sets, eta, true_eta), true};
 }
 
 }  // namespace steadfit

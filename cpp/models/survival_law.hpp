@@ -16,7 +16,8 @@ struct Stratum {
 };
 std::vector<Stratum> strata_of(const RiskSets& sets);
 
-// η, offsets included, is for the sorted rows at risk.
-ResidualLaw survival_law(const RiskSets& sets, const Vector& eta);
+// Both are linear predictors, offsets included, for the sorted rows at risk. Outcomes are drawn
+// from the second, and their residuals are taken at the first.
+ResidualLaw survival_law(const RiskSets& sets, const Vector& eta, const Vector& true_eta);
 
 }  // namespace steadfit

@@ -41,6 +41,7 @@ class Null:
     theta: Floats
     source: Ints  # the fit's row behind each of these rows
     cluster: Ints | None
+    true_eta: Floats | None  # where outcomes are drawn from, if not from the fit itself
 
     @property
     def margin(self) -> GaussianMargin:
@@ -71,7 +72,9 @@ class Null:
 
     def _in_core(self) -> _core.NullFit:
         model = build_model(self.problem, [self.design])
-        return _core.NullFit(model, self.theta, self.source, self.problem.rows.trials, self.cluster)
+        return _core.NullFit(
+            model, self.theta, self.source, self.problem.rows.trials, self.cluster, self.true_eta
+        )
 
 
 def has_weights(rows: Rows) -> bool:
@@ -96,9 +99,15 @@ def fit_null(fitted: Estimate, cluster: Ints | None, threads: int | None) -> Nul
         design[:, j] = estimate.model.design_times(unit, spec.threads)[source]
     spec = replace(spec, intercept=False, max_threads=threads)
     problem = replace(estimate.problem, spec=spec, rows=rows, encoder=None)
-    return Null(
-        problem, design, np.array(theta), source, None if cluster is None else cluster[source]
-    )
+    cluster = None if cluster is None else cluster[source]
+    true_eta = _efron_predictor(estimate)[source] if spec.ties == "breslow" else None
+    return Null(problem, design, np.array(theta), source, cluster, true_eta)
+
+
+def _efron_predictor(estimate: Estimate) -> Floats:
+    """Ties pull Breslow's estimate towards 0, so outcomes drawn from it would be too alike."""
+    problem = replace(estimate.problem, spec=replace(estimate.problem.spec, ties="efron"))
+    return Estimate(problem, [estimate.X], estimate.coef).eta
 
 
 def _is_exact(estimate: Estimate) -> bool:
