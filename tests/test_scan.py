@@ -39,6 +39,8 @@ MODELS = [
     (sf.cox, SURVIVAL, {"firth": False, "ties": "breslow"}),
     (sf.cox, SURVIVAL, {"weights": "weight"}),
     (sf.cox, "Surv(stop, event) ~ 1", {}),
+    (sf.cox, "Surv(stop, event) ~ 1", {"cluster": "clinic"}),
+    (sf.cox, "Surv(stop, event) ~ 1", {"weights": "weight"}),
     (sf.cox, COUNTING, {"frequencies": "copies", "offset": "shift"}),
     (sf.cox, COUNTING, {"cluster": "clinic"}),
 ]
