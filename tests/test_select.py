@@ -126,6 +126,22 @@ def test_unpenalized_fit_has_unpenalized_submodels():
     assert "Firth" not in repr(selection.best)
 
 
+@pytest.mark.parametrize(
+    ("model", "cov"), [("ols", "model"), ("ols", "HC1"), ("logit", "augmented")]
+)
+def test_best_keeps_the_kind_of_covariance(model, cov):
+    fit = fitter(model, cov=cov)
+    selection = sf.select(fit(TERMS))
+    assert_allclose(selection.best.se, fit(selection.ranking.terms[0]).se, rtol=1e-6)
+    assert ("equal variance" in repr(selection)) == (cov == "HC1")
+
+
+def test_best_predicts_from_its_own_columns():
+    data, fit = load("simulated.outcomes"), fitter("logit")
+    selection = sf.select(fit(("x", "copies", "weight")), "BICF")
+    assert_allclose(selection.best.predict(data[["x"]]), fit(["x"]).predict(data), rtol=1e-6)
+
+
 def test_keep_forces_a_term_and_its_main_effects():
     fit = fitter("cox")
     values = {terms: fit(terms).bicf for terms in subsets(TERMS) if "x:treated" in terms}
@@ -229,6 +245,10 @@ def test_unsuitable_fits_are_refused():
         sf.select("case ~ x")
     with pytest.raises(sf.InputError, match="with weights"):
         sf.select(fitter("logit", weights="weight")(["x"]))
+    with pytest.raises(sf.InputError, match="clusters or serial"):
+        sf.select(fitter("ols", cluster="site")(["x"]))
+    with pytest.raises(sf.InputError, match="clusters or serial"):
+        sf.select(sf.ols("level ~ x", load("simulated.outcomes"), cov=sf.HAC()))
     with pytest.raises(sf.InputError, match="exact"):
         sf.select(sf.arrays.ols(np.arange(9.0), 2 * np.arange(9.0)))
     with pytest.raises(sf.InputError, match=r"among 40 terms.* 1 more term in keep="):

@@ -122,8 +122,8 @@ double Ceiling::Envelope::largest_gain(double span) const {
 }
 
 Ceiling::Ceiling(ModelPtr model, const Vector& start, double known, double span) : value_(known) {
-  constexpr double kDecrements[] = {0.1, 1e-3, 1e-7, 1e-11, 1e-15};
-  constexpr double kCloseEnough = 0.01, kRoughDecrement = 1e-3;
+  constexpr double kDecrements[] = {0.1, 0.03, 1e-5, 1e-9, 1e-12, 1e-15};
+  constexpr double kCloseEnough = 0.01, kRoughDecrement = 0.03;
   const bool quadratic = model->information_kind() == Information::kConstant;
   transform_ = model->design().transform();
   Ascent ascent(std::move(model), start);
