@@ -103,6 +103,21 @@ def test_bounds_lose_no_model_on_hard_data(model, seed):
         assert_allclose(every.value[:3], alone, rtol=0, atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("model", ["logit", "ols"])
+def test_bounds_lose_no_model_among_many_weak_correlated_effects(model, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 10)) @ (np.eye(10) + 0.15 * seed * rng.normal(size=(10, 10)))
+    level = 0.1 * X.sum(axis=1) + rng.logistic(size=400)
+    data = pd.DataFrame(X, columns=list("abcdefghij")).assign(level=level, case=level > 0, copies=1)
+    full = fitter(model, data)([*"abcdefgh", "a:b", "bs(i, df=3)", "C(j > 0)", "c:C(j > 0)"])
+    every = sf.select(full, top=4096).ranking
+    for top in (1, 10):
+        assert_ranks(
+            sf.select(full, top=top), dict(zip(every.terms, every.value, strict=True)), top
+        )
+
+
 def wide_fit(terms, rows=400, threads=None, effect=0.0, separated=False):
     rng = np.random.default_rng(1)
     X = rng.normal(size=(rows, terms))

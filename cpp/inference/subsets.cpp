@@ -16,8 +16,10 @@ namespace {
 // Leaving out one term of a branch, and with it those that need it.
 struct Cut {
   int term;
-  double harm;     // a guess at how much the criterion rises
-  double ceiling;  // on the log-likelihood of every model of the branch that lacks the term
+  Index width;       // of the term alone
+  double statistic;  // Wald's
+  double harm;       // a guess at how much the criterion rises
+  double ceiling;    // on the log-likelihood of every model of the branch that lacks the term
   Vector start;
 };
 
@@ -25,6 +27,8 @@ struct Cut {
 struct Branch {
   TermSet terms, fixed;
   double ceiling;
+  Envelope envelope;
+  double overlap;         // of the cuts
   std::vector<Cut> cuts;  // most harmful first, so that the largest branches have the worst bounds
 };
 
@@ -80,21 +84,47 @@ class Search {
 
   // `known` holds for each term a ceiling on the models that lack it.
   Branch branch(const Ceiling& ceiling, TermSet terms, TermSet fixed, const Vector& known) const {
-    Branch branch{terms, fixed, ceiling.value(), {}};
+    Branch branch{terms, fixed, ceiling.value(), ceiling.envelope(), 1, {}};
     if (!ranking_.admits(ranking_.bound(branch.ceiling, fixed))) return branch;
     const double whole = ranking_.bound(branch.ceiling, terms);
+    std::vector<Matrix> normals;
     for (int term = 0; term < models_.term_count(); ++term) {
       if (!(terms & ~fixed & only(term))) continue;
       const TermSet dropped = terms & models_.with_dependents(term);
       Removal removal = remove(ceiling, terms, dropped);
-      const double sure = std::min(removal.ceiling, known[term]);
+      const double sure =
+          std::min({branch.ceiling, known[term], branch.envelope.beyond(removal.statistic)});
       const double likely = std::min(sure, branch.ceiling - removal.statistic / 2);
       const double harm = ranking_.bound(likely, terms & ~dropped) - whole;
-      branch.cuts.push_back({term, harm, sure, std::move(removal.coefficients)});
+      const Index width = models_.width(only(term)) - models_.width(0);
+      branch.cuts.push_back(
+          {term, width, removal.statistic, harm, sure, std::move(removal.coefficients)});
+      normals.push_back(std::move(removal.normals));
     }
+    branch.overlap = overlap(normals);
     std::stable_sort(branch.cuts.begin(), branch.cuts.end(),
                      [](const Cut& a, const Cut& b) { return a.harm > b.harm; });
     return branch;
+  }
+
+  // Whether a model that makes this cut and has `fixed` could be among the best. Each further
+  // column that it leaves out saves its cost, but takes it further from the parent's maximum.
+  bool is_promising(const Branch& parent, const Cut& cut, TermSet fixed) const {
+    if (!ranking_.admits(ranking_.bound(cut.ceiling, fixed))) return false;
+    std::vector<double> shares{0};  // of the statistics, column by column
+    for (const Cut& other : parent.cuts) {
+      if (&other == &cut || (fixed & only(other.term))) continue;
+      shares.insert(shares.end(), other.width, other.statistic / double(other.width));
+    }
+    std::sort(shares.begin(), shares.end());
+    Index width = models_.width(parent.terms) - cut.width;
+    double sum = cut.statistic;
+    for (const double share : shares) {
+      sum += share;
+      const double ceiling = std::min(cut.ceiling, parent.envelope.beyond(sum / parent.overlap));
+      if (ranking_.admits(ranking_.bound_at(ceiling, width--))) return true;
+    }
+    return false;
   }
 
   // Child k makes cut k and fixes the terms of the cuts before it.
@@ -108,7 +138,7 @@ class Search {
     TermSet fixed = parent.fixed;
     for (const Cut& cut : parent.cuts) {
       known[cut.term] = cut.ceiling;
-      if (!(fixed & only(cut.term)) && ranking_.admits(ranking_.bound(cut.ceiling, fixed))) {
+      if (!(fixed & only(cut.term)) && is_promising(parent, cut, fixed)) {
         const TermSet terms = parent.terms & ~models_.with_dependents(cut.term);
         children.push_back({terms, fixed, ceiling_of(terms, cut.start, cut.ceiling)});
         known[cut.term] = children.back().ceiling.value();
@@ -141,7 +171,7 @@ class Search {
                               : terms & only(term) ? terms & ~models_.with_dependents(term)
                                                    : terms | models_.with_needs(term);
         const Removal removal = remove(root_, models_.all(), models_.all() & ~other);
-        const Ceiling ceiling = ceiling_of(other, removal.coefficients, removal.ceiling);
+        const Ceiling ceiling = ceiling_of(other, removal.coefficients, root_.value());
         near[k] = {ranking_.bound(ceiling.value(), other), other};
       });
       for (const auto& [bound, other] : near) ranking_.nominate(other, bound);

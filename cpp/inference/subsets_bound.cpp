@@ -97,28 +97,45 @@ double predictor_span(const Design& design) {
   return kTypicalSpan * outlying;
 }
 
-Ceiling::Envelope::Envelope(const Model& model, const Point& point) {
+Envelope::Envelope(const Model& model, const Point& point) : loglik_(point.loglik) {
   if (model.information_kind() == Information::kExpected) {
     // Probit and cloglog rows have at least half their expected curvature, and its logarithm falls
     // with a slope that is below 750 until it underflows.
-    curvature = 0.5;
-    haste = 750;
+    curvature_ = 0.5;
+    haste_ = 750;
   }
-  slope = (point.root.transpose() * point.score).norm() / curvature;
+  slope_ = (point.root.transpose() * point.score).norm() / curvature_;
   if (model.information_kind() == Information::kConstant || point.theta.size() == 0) return;
   // Cox's likelihood depends on differences between two rows.
   const double rows_involved = model.design().has_intercept() ? 1 : 2;
-  fading = haste * rows_involved * largest_standard_error(model.design(), point.root);
+  fading_ = haste_ * rows_involved * largest_standard_error(model.design(), point.root);
 }
 
-double Ceiling::Envelope::gain_at(double length) const {
-  return curvature * length * (slope - length / (2 + fading * length));
+double Envelope::everywhere(double span) const {
+  const double room = 1 - slope_ * fading_;
+  const double factor = room > 0 ? 2 / square(1 + std::sqrt(room)) : (2 + haste_ * span) / 4;
+  return loglik_ + curvature_ * square(slope_) * factor;
 }
 
-double Ceiling::Envelope::largest_gain(double span) const {
-  const double room = 1 - slope * fading;
-  const double factor = room > 0 ? 2 / square(1 + std::sqrt(room)) : (2 + haste * span) / 4;
-  return curvature * square(slope) * factor;
+// The envelope is concave, so once it is below its start it only falls.
+double Envelope::beyond(double statistic) const {
+  const double t = std::sqrt(statistic), gain = curvature_ * t * (slope_ - t / (2 + fading_ * t));
+  return gain < 0 ? loglik_ + gain : kInfinity;
+}
+
+// The largest eigenvalue of the sum of the projections.
+double overlap(const std::vector<Matrix>& normals) {
+  Index count = 0;
+  for (const Matrix& some : normals) count += some.cols();
+  if (count == 0) return 1;
+  Matrix all(normals.front().rows(), count);
+  count = 0;
+  for (const Matrix& some : normals) {
+    all.middleCols(count, some.cols()) = some;
+    count += some.cols();
+  }
+  if (all.cols() > all.rows()) all.transposeInPlace();
+  return symmetric_spectrum(all.transpose() * all).values.maxCoeff();
 }
 
 Ceiling::Ceiling(ModelPtr model, const Vector& start, double known, double span) : value_(known) {
@@ -133,7 +150,7 @@ Ceiling::Ceiling(ModelPtr model, const Vector& start, double known, double span)
     const Point& point = ascent.point();
     if (!point.valid()) return;
     const Envelope envelope(ascent.model(), point);
-    value_ = std::min(value_, point.loglik + envelope.largest_gain(span));
+    value_ = std::min(value_, envelope.everywhere(span));
     // A point far out on a diverging path would be a poor guide to the smaller models.
     if (envelope.is_tight() || !point_.valid()) {
       point_ = point;
@@ -145,15 +162,13 @@ Ceiling::Ceiling(ModelPtr model, const Vector& start, double known, double span)
 }
 
 Removal Ceiling::without(const Indices& columns) const {
-  if (!point_.valid()) return {0, value_, Vector::Zero(transform_.rows())};
+  const Index size = transform_.rows();
+  if (!point_.valid()) return {0, Matrix(size, 0), Vector::Zero(size)};
   const Constraint zeros{transform_(columns, Eigen::placeholders::all).transpose(),
                          Vector::Zero(columns.size())};
   const Vector theta = zeros.nearest(point_.theta, point_), move = theta - point_.theta;
-  const double statistic = std::max(0.0, move.dot(point_.information * move));
-  // The envelope is concave, so once it is below its start it only falls.
-  const double gain = envelope_.gain_at(std::sqrt(statistic));
-  const double ceiling = gain < 0 ? std::min(value_, point_.loglik + gain) : value_;
-  return {statistic, ceiling, transform_ * theta};
+  return {std::max(0.0, move.dot(point_.information * move)),
+          orthonormalized(point_.root.transpose() * zeros.normals), transform_ * theta};
 }
 
 }  // namespace steadfit

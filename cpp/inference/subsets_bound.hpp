@@ -18,12 +18,36 @@ namespace steadfit {
 // proportion for outliers. The odds of a double end at a linear predictor of 745.
 double predictor_span(const Design& design);
 
-// What the quadratic model of a likelihood says about setting some coefficients to 0.
-struct Removal {
-  double statistic;     // Wald's, as a guide
-  double ceiling;       // a bound on the log-likelihood that remains
-  Vector coefficients;  // a start for the smaller model, in the user's units
+// The inequality above at one point. By default it bounds nothing.
+class Envelope {
+ public:
+  Envelope() = default;
+  Envelope(const Model& model, const Point& point);
+
+  // Whether its maximum is finite, and near the supremum.
+  bool is_tight() const { return slope_ * fading_ < 0.5; }
+  // Ceilings on the log-likelihood: everywhere, and wherever t² is at least `statistic`.
+  double everywhere(double span) const;
+  double beyond(double statistic) const;
+
+ private:
+  double loglik_ = kInfinity;
+  double slope_ = 0;      // λ
+  double fading_ = 0;     // ρ
+  double curvature_ = 1;  // the share of I that l is sure to have
+  double haste_ = 1;      // how much faster than exponentially that may fade
 };
+
+// The shortest move that sets some coefficients to 0.
+struct Removal {
+  double statistic;     // its t², which is Wald's statistic
+  Matrix normals;       // of the constraint, orthonormal in standard errors
+  Vector coefficients;  // where it ends, in the user's units
+};
+
+// Making several of these removals takes a t² of at least the sum of theirs divided by this. It is
+// 1 if their estimates are uncorrelated.
+double overlap(const std::vector<Matrix>& normals);
 
 class Ceiling {
  public:
@@ -31,23 +55,10 @@ class Ceiling {
   Ceiling(ModelPtr model, const Vector& start, double known, double span);
 
   double value() const { return value_; }
+  const Envelope& envelope() const { return envelope_; }
   Removal without(const Indices& columns) const;
 
  private:
-  // The inequality above at one point.
-  struct Envelope {
-    Envelope() = default;
-    Envelope(const Model& model, const Point& point);
-    double gain_at(double length) const;
-    double largest_gain(double span) const;
-    bool is_tight() const { return slope * fading < 0.5; }
-
-    double slope = kInfinity;  // λ
-    double fading = 0;         // ρ
-    double curvature = 1;      // the share of I that l is sure to have
-    double haste = 1;          // how much faster than exponentially that may fade
-  };
-
   double value_;
   Point point_;
   Envelope envelope_;

@@ -58,8 +58,8 @@ double Ranking::deviance(double loglik) const {
   return criterion_.observations * std::log(std::max(0.0, -2 * loglik));
 }
 
-double Ranking::bound(double ceiling, TermSet terms) const {
-  return deviance(ceiling) + criterion_.cost * double(models_.width(terms));
+double Ranking::bound_at(double ceiling, Index width) const {
+  return deviance(ceiling) + criterion_.cost * double(width);
 }
 
 bool Ranking::admits(double bound) const {

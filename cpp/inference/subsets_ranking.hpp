@@ -45,7 +45,10 @@ class Ranking {
   // −2 log-likelihood, up to a constant.
   double deviance(double loglik) const;
   // The least value of a model that has these terms and a log-likelihood below the ceiling.
-  double bound(double ceiling, TermSet terms) const;
+  double bound(double ceiling, TermSet terms) const {
+    return bound_at(ceiling, models_.width(terms));
+  }
+  double bound_at(double ceiling, Index width) const;
   // Whether a model whose value is at least this could still be among the best.
   bool admits(double bound) const;
 
