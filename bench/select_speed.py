@@ -25,7 +25,7 @@ def trial(rows, events, effects, *, separated=False, seed=0):
 
 
 def search(data, criterion="AICF"):
-    return sf.select(sf.arrays.cox(*data, ties="breslow"), criterion)
+    return sf.select(sf.arrays.cox(*data, ties="breslow", threads=1), criterion)
 
 
 def peer_loop(X, times, event):
@@ -58,7 +58,7 @@ def enumeration_time(X, times, event):
     designs = [X[:, mask] for mask in masks]
     start = time.perf_counter()
     for design in designs:
-        sf.arrays.cox(design, times, event, ties="breslow")
+        sf.arrays.cox(design, times, event, ties="breslow", threads=1)
     return (time.perf_counter() - start) / len(designs) * 2 ** X.shape[1]
 
 
@@ -84,5 +84,5 @@ def report(case, seconds, selection, other):
 
 
 if __name__ == "__main__":
-    for case in sys.argv[1:] or ["peer", "24", "40"]:
+    for case in sys.argv[1:] or ["peer", "24", "32"]:
         against_peer() if case == "peer" else against_enumeration(int(case))

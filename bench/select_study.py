@@ -1,6 +1,6 @@
 """How the four criteria choose Cox models: python bench/select_study.py
 
-It prints the tables of docs/model-choice.md and draws docs/figures/model-choice.png.
+It prints the figures behind docs/model-choice.md and draws docs/figures/model-choice.png.
 """
 
 import itertools
