@@ -14,7 +14,7 @@ find_package(Threads REQUIRED)
 include(cmake/VendorEigen.cmake)
 
 if(MSVC)
-  add_compile_options(/utf-8 /bigobj /W3)
+  add_compile_options(/utf-8 /bigobj /permissive- /Zc:lambda /W3)
   set(avx2_options /arch:AVX2)
 else()
   add_compile_options(-Wall -Wextra -ffp-contract=fast -fno-math-errno

@@ -84,6 +84,7 @@ def test_ctrl_c_stops_it():
         sf.collinearity_test(fit, GENOTYPES, draws=10_000_000)
 
 
+@pytest.mark.isolated
 def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path):
     marker = tmp_path / "died"
 

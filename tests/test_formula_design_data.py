@@ -235,6 +235,7 @@ def test_read_column(frame):
         read_column(data, "z", argument="by")
 
 
+@pytest.mark.isolated
 def test_polars_needs_no_pyarrow():
     script = """
 import sys

@@ -152,6 +152,7 @@ def test_maketables_reads_a_fit(pbc):
     assert table.iloc[-3:, 0].tolist() == ["412", "25", "model"]
 
 
+@pytest.mark.isolated
 def test_a_missing_extra_says_how_to_install_it():
     code = """
 import sys, steadfit as sf
