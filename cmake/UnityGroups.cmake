@@ -11,3 +11,6 @@ set_source_files_properties(
   cpp/base/screened_product.cpp cpp/base/tiles.cpp
   cpp/models/cox_likelihood.cpp cpp/models/risk_sweep.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# In these units GCC reports false alarms from inside Eigen.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
