@@ -5,9 +5,9 @@ import sys
 import time
 
 import numpy as np
-from timing import best_times
 
 import steadfit as sf
+from timing import best_times
 
 
 def trial(rows, events, effects, *, separated=False, seed=0):
