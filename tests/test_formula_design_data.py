@@ -55,7 +55,9 @@ def test_one_mask_covers_every_input(frame):
     assert_array_equal(built.columns, [[-2, -1, 3], [1, 0, 1], [1, 0, 0]])
     assert_array_equal([built.time, built.y], [[7, 8, 9], [1, 1, 0]])
     per_row = {key: values.tolist() for key, values in built.per_row.items()}
-    assert per_row == {"cluster": ["u", "v", "u"], "weights": [2, 3, 4]}
+    first, second, third = per_row.pop("cluster")
+    assert first == third != second
+    assert per_row == {"weights": [2, 3, 4]}
     assert_array_equal(built.encoder.encode(built.encoder.data).X.T, built.columns)
     with pytest.raises(InputError, match=r"'t' lacks 1 value .*'status' lacks 2 values"):
         design(formula, data, missing="raise")
@@ -101,7 +103,7 @@ def test_look_alike_levels(frame, other):
     data = frame(y=[1, 0, 1], g=["Yes", other, "No"])
     uses = ["y ~ g", "y ~ C(g)", "g == 'Yes' ~ 1", "Surv(y, y) ~ strata(g)"]
     for formula, cluster in [*((use, None) for use in uses), ("y ~ 1", "g")]:
-        with pytest.raises(InputError, match=r"only in case or spacing: .*'Yes'.*categorical"):
+        with pytest.raises(InputError, match=r"differ only in .*: .*'Yes'.*categorical"):
             design(formula, data, cluster=cluster)
 
 

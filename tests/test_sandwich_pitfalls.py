@@ -109,7 +109,7 @@ def test_a_row_with_leverage_one_spoils_only_its_own_coefficient(data, cov):
     fit = sf.ols(LEVEL + " + alone", data.assign(alone=1.0 * (data.index == 0)), cov=cov)
     assert_allclose(fit.se[:3], sf.ols(LEVEL, data[1:], cov=cov).se, rtol=1e-9)
     assert np.isnan(fit.se[3])
-    assert "Errors not estimable for 'alone'" in str(fit)
+    assert "Errors not estimable (n.e.) for 'alone'" in str(fit)
     assert_allclose(fit.contrast({"x": 1}).se, fit.se[1])
     for ask in (lambda: fit.test("alone"), lambda: fit.contrast({"alone": 1, "x": 1})):
         with pytest.raises(sf.InputError, match="not estimable"):

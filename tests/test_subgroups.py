@@ -73,8 +73,11 @@ def test_subgroups_with_nothing_to_estimate_say_so_and_stay_out_of_the_test(tria
     )
     table = sf.subgroups(sf.logistic("case ~ treated", trial), "treated", group).droplevel([0, 2])
     assert table.status.to_dict() == {
-        "a": "ok", "b": "ok", "cases": "only events",
-        "spared": "no events", "treated": "not estimable",
+        "a": "ok",
+        "b": "ok",
+        "cases": "only events",
+        "spared": "no events",
+        "treated": "not estimable",
     }
     assert (table.estimate.isna() == (table.status != "ok")).all()
     rest = trial.assign(group=group).query("group in ['a', 'b']")

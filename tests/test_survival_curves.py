@@ -117,10 +117,11 @@ def test_a_stratum_without_events_survives(data):
 def test_an_array_fit_gives_new_rows_a_curve_in_every_stratum(data):
     fit = sf.arrays.cox(data[["x"]], data.stop, data.event, strata=data.site + 1)
     curves = fit.survival([0.5], 4)
-    rows = [int(label.split()[-1]) for label in curves.stratum]
     by_formula = sf.cox("Surv(stop, event) ~ x + strata(site)", data)
-    assert data.site[rows].tolist() == [0, 1, 2]
-    assert_allclose(curves[BANDS], by_formula.survival(data.loc[rows].assign(x=0.5), 4)[BANDS])
+    assert curves.stratum.tolist() == [1, 2, 3]
+    assert_allclose(
+        curves[BANDS], by_formula.survival({"x": [0.5] * 3, "site": [0, 1, 2]}, 4)[BANDS]
+    )
     assert_allclose(fit.survival(times=4)[BANDS], by_formula.survival(data, 4)[BANDS])
 
 

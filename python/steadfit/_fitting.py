@@ -10,6 +10,7 @@ import numpy as np
 from ._covariance import Cov, covariance
 from ._errors import InputError
 from ._estimate import Estimate
+from ._inputs.labels import read_labels
 from ._inputs.numbers import as_floats, finite_vector
 from ._inputs.rows import RowChecker
 from ._inputs.source import Source
@@ -42,11 +43,17 @@ def fit_arrays(
         raise InputError(f"X has shape {matrix.shape}. Pass a table of rows by columns.")
     all_names = _with_intercept(spec, _column_names(names, X, matrix.shape[1]))
     labels = {"y": "event"} if spec.family == "cox" else {}
-    rows, counts = RowChecker(spec, labels).read(inputs, len(matrix))
-    if counts is None:
-        problem = Problem(spec, rows, all_names, _NO_ROWS)
-    else:
-        problem, matrix = Problem(spec, rows, all_names, np.flatnonzero(~counts)), matrix[counts]
+    source = Source(X, has_columns=False)
+    for name, values in inputs.items():
+        source.refuse_reordered(values, labels.get(name, name))
+    strata, levels = inputs.get("strata"), None
+    if strata is not None:
+        strata, levels = read_labels(strata, "strata", len(matrix))
+    rows, counts = RowChecker(spec, labels).read({**inputs, "strata": strata}, len(matrix))
+    dropped = _NO_ROWS
+    if counts is not None:
+        dropped, matrix = np.flatnonzero(~counts), matrix[counts]
+    problem = Problem(spec, rows, all_names, dropped, source=source, strata_levels=levels)
     return _fit(problem, [matrix], cov, cluster, init)
 
 
@@ -96,7 +103,11 @@ def _column_names(names: Sequence[str] | None, X: object, count: int) -> tuple[s
         headers = list(getattr(X, "column_names", getattr(X, "columns", ())))
         named = len(headers) == count and all(isinstance(header, str) for header in headers)
         return tuple(headers) if named else tuple(f"x{j}" for j in range(count))
-    if isinstance(names, str) or not hasattr(names, "__len__") or len(names) != count:
+    if (
+        isinstance(names, str)
+        or not (np.iterable(names) and hasattr(names, "__len__"))
+        or len(names) != count
+    ):
         raise InputError(f"names must be a list of {counted(count, 'name')}, one a column of X.")
     return tuple(map(str, names))
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._inputs.source import Source
 from ._threads import thread_count
@@ -94,6 +95,7 @@ class Problem:
     dropped: Ints  # positions of the user's rows that were left out
     encoder: Encoder | None = None  # with a formula only
     source: Source = field(default_factory=Source)
+    strata_levels: NDArray[Any] | None = None  # the label of each code, without a formula
 
     @cached_property
     def terms(self) -> dict[str, tuple[int, ...]]:

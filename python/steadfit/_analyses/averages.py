@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._covariance import Covariance
+from .._errors import InputError
+from .._limits import MAX_MAGNITUDE
 from .._predictions.families import mean_and_slope
 from .._predictions.new_rows import NewRows
 from .._predictions.predict import kind_and_coefficients
@@ -55,6 +57,11 @@ class Averager:
         coef, result = kind_and_coefficients(self._estimate, None)[1], []
         for rows in self._scenarios:
             means, slopes = mean_and_slope(self._estimate.problem.spec, rows.predictor(coef))
+            if not means.max() <= MAX_MAGNITUDE**2:
+                raise InputError(
+                    "The predicted means overflow, so the exposure's values or the rows lie far "
+                    "outside the fitted data. Choose values= within their range."
+                )
             gradient = (self._shares * slopes) @ rows.X
             value, own = self._average(means[:, None])
             result.append(Linear(value, gradient[:, None], own, np.empty((0, 1))))

@@ -25,6 +25,8 @@ class Grouping(NamedTuple):
 def read_groupings(problem: Problem, by: Any) -> list[Grouping]:
     if isinstance(by, str):
         return [_model_column(problem, by)]
+    for values in by.values() if isinstance(by, Mapping) else [by]:
+        problem.source.refuse_reordered(values, "by")
     if isinstance(by, Mapping) or hasattr(by, "columns"):
         frame = Frame(by)
     elif _lists_columns(problem, by):
@@ -55,10 +57,18 @@ def _model_column(problem: Problem, name: str) -> Grouping:
             f"by={name!r} is not a column of the model's formula, and a fit keeps no others."
             f"{known} Pass the column itself, as in by=data[{name!r}]."
         )
-    return _grouping(frame, name, np.arange(frame.rows))
+    return _grouping(frame, name, np.arange(frame.rows), is_checked=_is_factor(problem, name))
 
 
-def _grouping(frame: Frame, name: str, kept: Ints) -> Grouping:
+def _is_factor(problem: Problem, name: str) -> bool:
+    """Then its levels passed the fit's checks, perhaps because the formula declared them."""
+    encoder = problem.encoder
+    return encoder is not None and any(
+        term.variables == {name} and encoder.levels(label) for label, term in encoder.terms.items()
+    )
+
+
+def _grouping(frame: Frame, name: str, kept: Ints, *, is_checked: bool = False) -> Grouping:
     values, missing = frame.column(name, "by")
     values, present = values[kept], np.ones(len(kept), bool) if missing is None else ~missing[kept]
     if not isinstance(values, Labels) and values.dtype.kind == "f":
@@ -69,7 +79,8 @@ def _grouping(frame: Frame, name: str, kept: Ints) -> Grouping:
             f"by ({name!r}) has {counted(len(labels.levels), 'distinct value')} in the fitted "
             f"rows. Give from 2 to {MAX_SUBGROUPS} groups; cut a measurement, as in age >= 65."
         )
-    check_levels(labels, f"by ({name!r})")
+    if not is_checked:
+        check_levels(labels, f"by ({name!r})")
     labels, codes = labels.sorted(), np.full(len(kept), -1)
     codes[present] = labels.codes
     return Grouping(name, list(map(level_name, labels.levels)), codes)

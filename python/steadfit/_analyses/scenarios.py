@@ -1,7 +1,7 @@
 """The population's rows, as they would be with the exposure set to each of its values."""
 
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -77,10 +77,8 @@ def _values(
     if values is None:
         chosen = _levels(name, observed, encoder)
     else:
-        chosen = (
-            list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
-        )
-        plain = all(isinstance(value, Hashable) for value in chosen)
+        chosen = list(cast(Iterable[Any], values)) if pd.api.types.is_list_like(values) else []
+        plain = all(pd.api.types.is_scalar(v) and not isinstance(v, np.void) for v in chosen)
         if len(chosen) < 2 or not plain or len(set(chosen)) < len(chosen):
             raise InputError(
                 f"values={listing([values])} must list at least two different values of "

@@ -163,7 +163,7 @@ def _first_sentence(error: InputError) -> str:
 def _term_named(problem: Problem, name: str) -> str:
     """`arm` also names `C(arm, Treatment("placebo"))`, if that is the only term made of it."""
     terms = problem.encoder.terms if problem.encoder else {}
-    made_of = [label for label, term in terms.items() if list(term.variables) == [name]]
+    made_of = [label for label, term in terms.items() if term.variables == {str(name)}]
     return made_of[0] if len(made_of) == 1 else known_name(name, problem.terms, "term")
 
 

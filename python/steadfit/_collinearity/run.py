@@ -59,6 +59,7 @@ def collinearity_test(
     seed = whole_number(seed, "seed", 0, 2**64 - 1)
     problem = fit._estimate.problem
     laws = choose_laws(fit._estimate, fit._covariance, method)
+    problem.source.refuse_reordered(candidates, "candidates")
     columns = Candidates(candidates, problem.input_rows, problem.dropped)
     threads = 1 if columns.on_dask else problem.spec.max_threads
     null = fit_null(fit._estimate, next(iter(fit._covariance.clusters), None), threads)

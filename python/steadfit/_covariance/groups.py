@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import InputError
-from .._inputs.numbers import as_array, label_codes, one_per_row
+from .._inputs.labels import factorize, read_labels
+from .._inputs.numbers import as_array, one_per_row
 from .._problem import Problem
 from .._types import Ints
 
@@ -34,7 +35,7 @@ def ways_of(cluster: Any) -> list[object]:
 
 def cluster_codes(problem: Problem, cluster: object) -> tuple[Ints, ...]:
     """For each way of clustering, each kept row's code from 0."""
-    clusters = tuple(_codes(kept_values(problem, way, "cluster")) for way in ways_of(cluster))
+    clusters = tuple(_codes(problem, way) for way in ways_of(cluster))
     if any(codes.max() == 0 for codes in clusters):
         raise InputError(
             "cluster puts every row in one cluster, and a variance needs at least two. Check the "
@@ -45,23 +46,24 @@ def cluster_codes(problem: Problem, cluster: object) -> tuple[Ints, ...]:
 
 def crossed(first: Ints, second: Ints) -> Ints:
     """Codes for the pairs that occur."""
-    return _codes(first * (second.max() + 1) + second)
+    return factorize(first * (second.max() + 1) + second)[0]
 
 
 def kept_values(problem: Problem, values: object, name: str) -> NDArray[Any]:
     """One value for each kept row, from values for those or for all of the user's rows."""
     if isinstance(values, str):
         values = problem.source.column(values, name)
+    problem.source.refuse_reordered(values, name)
     array, kept = as_array(values, name), len(problem.rows)
     if len(array) == kept:
         return one_per_row(array, name, kept)
     return np.delete(one_per_row(array, name, problem.input_rows), problem.dropped)
 
 
-def _codes(labels: NDArray[Any]) -> Ints:
-    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < 4 * len(labels):
-        occurs = np.zeros(int(labels.max()) + 1, dtype=bool)  # much faster than sorting
-        occurs[labels] = True
-        codes: Ints = (np.cumsum(occurs, dtype=np.int64) - 1)[labels]
-        return codes
-    return label_codes(labels, "cluster", len(labels))
+def _codes(problem: Problem, labels: object) -> Ints:
+    problem.source.refuse_reordered(labels, "cluster")
+    if isinstance(labels, str):
+        labels = problem.source.column(labels, "cluster")
+    if len(as_array(labels, "cluster")) == len(problem.rows):
+        return read_labels(labels, "cluster", len(problem.rows))[0]
+    return read_labels(labels, "cluster", problem.input_rows, problem.dropped)[0]

@@ -85,7 +85,7 @@ def sandwich(
             names = listing([problem.names[j] for j in hidden], limit=10)
             reason = f"one {unit} alone determines each, so residuals cannot show its error"
             remedy = "fit.with_cov('model') gives the errors that hold if the model does"
-            notes += (f"Errors not estimable for {names}: {reason}. {remedy}.",)
+            notes += (f"Errors not estimable (n.e.) for {names}: {reason}. {remedy}.",)
     return Covariance(
         kind,
         label,

@@ -48,8 +48,8 @@ def read(values: Any, subject: str) -> Raw:
 def as_numbers(column: Column, subject: str, remedy: str = "Convert it to numbers.") -> Floats:
     """The column as float64, or an error that says what it holds instead."""
     if isinstance(column, Labels):
+        refuse_disguised(column, subject)
         labels = column.used()
-        refuse_disguised(labels, subject)
         kind = "categories" if labels.declared else "text"
         raise InputError(f"{subject} holds {kind} ({listing(labels.levels)}). {remedy}")
     if column.dtype.kind == "M":

@@ -65,7 +65,7 @@ def build_design(
             f'formula must be text such as "y ~ x", not {type(formula).__name__}. It comes before '
             "the data; for arrays, use steadfit.arrays."
         )
-    if missing not in ("drop", "raise"):
+    if not isinstance(missing, str) or missing not in ("drop", "raise"):
         raise InputError(f'missing must be "drop" or "raise", not {missing!r}.')
     frame = Frame(data)
     named = {key: value for key, value in per_row.items() if isinstance(value, str)}
@@ -175,4 +175,4 @@ def _per_row(key: str, name: str | None, column: Column) -> Array:
     if key == "hac_time":  # Text would sort as the alphabet does, not as time does.
         return as_numbers(column, subject, "Convert it to numbers or dates.")
     check_levels(column.used(), subject)
-    return column.objects()
+    return column.codes

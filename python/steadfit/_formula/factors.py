@@ -92,7 +92,7 @@ def learn_factor(expression: Expression, scope: Scope) -> tuple[Factor, Values]:
         value = column_of(value, expression, scope)
     if isinstance(value, Labels):
         remedy = f" If its values are groups, write C({expression.label})."
-        refuse_disguised(value.used(), subject_of(expression), remedy)
+        refuse_disguised(value, subject_of(expression), remedy)
         value = Categorical(value)
     if not isinstance(value, Categorical):
         columns = _numeric_columns(value, expression, scope, checked=True)

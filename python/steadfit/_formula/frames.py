@@ -12,8 +12,8 @@ import pandas as pd
 from .._errors import InputError
 from .._wording import counted, listing
 from .columns import Raw, read
-from .labels import Array, Labels
-from .text import check_levels, folded
+from .labels import Labels
+from .text import folded
 
 _PLACEHOLDER_HEADER = re.compile(r"Unnamed: \d+|__UNNAMED__\d+|_duplicated_\d+")
 
@@ -70,8 +70,8 @@ class Frame:
         return raw
 
 
-def read_column(data: object, name: str, *, argument: str) -> Array:
-    """Copy one column of any frame into a plain array.
+def read_column(data: object, name: str, *, argument: str) -> Any:
+    """Copy one column of any frame.
 
     Args:
         data: The frame.
@@ -79,12 +79,12 @@ def read_column(data: object, name: str, *, argument: str) -> Array:
         argument: The argument that named the column, for error messages.
 
     Returns:
-        Numbers, dates or label objects. Missing values are NaN, NaT or None.
+        An array of numbers, dates or text, or a categorical series if its levels were declared.
+        Missing values are NaN, NaT or None.
     """
     values, missing = Frame(data).column(name, argument)
     if isinstance(values, Labels):
-        check_levels(values.used(), f"Column {name!r}")
-        return values.objects()
+        return values.series() if values.declared else values.objects()
     if missing is None or not missing.any() or values.dtype.kind in "mM":
         return values.copy()
     if values.dtype.kind in "iu" and np.abs(values).max() > 2**53:  # Floats would merge these.

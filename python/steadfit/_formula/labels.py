@@ -28,7 +28,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Array) -> "Labels":
+    def __getitem__(self, rows: Array | slice) -> "Labels":
         return replace(self, codes=self.codes[rows])
 
     def keep(self, positions: Sequence[int]) -> "Labels":

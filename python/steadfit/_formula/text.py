@@ -20,7 +20,7 @@ _DIGITS = r"[-+−(]?[$€£]?\s*[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*[%$€�
 _NUMBER = re.compile(_DIGITS)
 _MEASUREMENT = re.compile(rf"[<>≤≥=~\s]*{_DIGITS}[^\d]{{0,12}}")
 _DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}(?:[ T].*)?")
-_PLAIN_NUMBER = re.compile(r"-?\d*\.?\d+")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
 _LEVELS_SAMPLED = 2_000
 # Up to here, labels such as "10 mg" or "<50" are taken for groups.
 _MOST_GROUPS = 12
@@ -57,14 +57,16 @@ def check_levels(labels: Labels, subject: str) -> None:
             f"{subject} has {listing(found)}, which may stand for a missing value. If so, replace "
             f"it with None, and those rows are dropped. If it is a real group, {declare}."
         )
-    if len(distinct) < len(keys):
+    keys = [key.rstrip(".,;: ") or key for key in keys]
+    if len(set(keys)) < len(keys):
         spellings: dict[str, list[str]] = {}
         for level, key in zip(labels.levels, keys, strict=True):
             spellings.setdefault(key, []).append(level)
         alike = [level for group in spellings.values() if len(group) > 1 for level in group]
         raise InputError(
-            f"{subject} has levels that differ only in case or spacing: {listing(alike, 8)}. Give "
-            f"each group one spelling. If they are different groups, {declare}."
+            f"{subject} has levels that differ only in case, spacing or final punctuation: "
+            f"{listing(alike, 8)}. Give each group one spelling. If they are different groups, "
+            f"{declare}."
         )
 
 
@@ -72,7 +74,7 @@ def refuse_disguised(labels: Labels, subject: str, alternative: str = "") -> Non
     """Refuse text that holds numbers or dates."""
     if labels.declared:
         return
-    sample = labels.levels[:_LEVELS_SAMPLED]
+    sample = labels.used().levels[:_LEVELS_SAMPLED]
     texts = [str(level).strip() for level in sample]
     many = len(texts) > _MOST_GROUPS
     if many and 2 * sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts):
@@ -82,7 +84,9 @@ def refuse_disguised(labels: Labels, subject: str, alternative: str = "") -> Non
         )
     measurements = sum(bool(_MEASUREMENT.fullmatch(text)) for text in texts)
     if 2 * measurements >= len(texts) and (many or any(map(_NUMBER.fullmatch, texts))):
+        # The cause may lie in a row that was dropped, such as one of units.
         odd = [level for level in labels.levels if not _PLAIN_NUMBER.fullmatch(level)]
+        odd.sort(key=lambda level: bool(_NUMBER.fullmatch(level)))  # "<0.1" before all the "1,5"
         raise InputError(
             f"{subject} holds numbers as text, such as "
             f"{listing([*labels.markers, *odd] or sample)}. Correct such values and convert it "

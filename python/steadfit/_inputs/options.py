@@ -27,8 +27,14 @@ def flag(value: object, name: str) -> bool:
     return bool(value)
 
 
+def optional_text(value: object, name: str) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    raise InputError(f"{name} must be text, not {type(value).__name__}.")
+
+
 def whole_number(value: Any, name: str, least: int, most: int) -> int:
-    is_integer = hasattr(value, "__index__") and np.ndim(value) == 0 and not isinstance(value, bool)
+    is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if not (is_integer and least <= value <= most):
         raise InputError(
             f"{name} must be a whole number from {least:,} to {most:,}, not {listing([value])}."

@@ -10,7 +10,7 @@ from .._limits import MAX_COUNT, MAX_EFRON_REPEATS, MAX_MAGNITUDE, MAX_ROWS
 from .._problem import Rows, Spec
 from .._types import Bools, Floats, Ints
 from .._wording import listing
-from .numbers import finite_vector, label_codes, positions, refuse_unusable
+from .numbers import finite_vector, positions, refuse_unusable
 
 SIZES = ("weights", "frequencies", "trials")  # a row where one of these is 0 is left out
 
@@ -22,11 +22,11 @@ class RowChecker:
         self._spec, self._labels, self._kept = spec, labels, kept
 
     def read(self, inputs: Mapping[str, object], count: int) -> tuple[Rows, Bools | None]:
-        """The rows that count, and which those are if any do not."""
+        """The rows that count, and which those are if any do not. Strata are codes already."""
         if not 0 < count <= MAX_ROWS:
             raise InputError(f"The data have {count:,} rows. Pass from 1 to {MAX_ROWS:,}.")
         arrays: dict[str, Any] = {
-            name: (label_codes if name == "strata" else finite_vector)(v, self._label(name), count)
+            name: v if name == "strata" else finite_vector(v, self._label(name), count)
             for name, v in inputs.items()
             if v is not None or name in ("y", "time")
         }

@@ -1,9 +1,7 @@
-"""The frame of a formula fit, in which `with_cov` looks up column names."""
+"""What a fit remembers of the frame that it came from, to check and read later arguments."""
 
 import copy
 from typing import Any
-
-from numpy.typing import NDArray
 
 from .._errors import InputError
 
@@ -11,13 +9,25 @@ from .._errors import InputError
 class Source:
     """It shares the frame's memory but not its row order, and is left out of pickles."""
 
-    def __init__(self, data: object = None) -> None:
-        self._data = copy.copy(data)
+    def __init__(self, data: object = None, *, has_columns: bool = True) -> None:
+        self._data = copy.copy(data) if has_columns else None
+        self._index = _index_of(data)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Source, ()
 
-    def column(self, name: str, argument: str) -> NDArray[Any]:
+    def refuse_reordered(self, values: object, name: str) -> None:
+        """Rows are matched by position, which is a mistake if pandas labels them otherwise."""
+        ours, theirs = self._index, _index_of(values)
+        if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+            return
+        if ours.nlevels == theirs.nlevels and theirs.isin(ours).all():
+            raise InputError(
+                f"{name} has the index of the fitted data in another order. Match its rows by "
+                "label with .reindex(data.index), or by position with .to_numpy()."
+            )
+
+    def column(self, name: str, argument: str) -> object:
         if self._data is None:
             raise InputError(
                 f"{argument}={name!r} is a column name, but a fit from arrays or from a pickle has "
@@ -26,3 +36,7 @@ class Source:
         from .._formula import read_column
 
         return read_column(self._data, name, argument=argument)
+
+
+def _index_of(values: Any) -> Any:
+    return values.index if hasattr(values, "iloc") else None

@@ -36,8 +36,8 @@ def flac(estimate: Estimate) -> Floats:
         )
     if not spec.firth:
         return estimate.coef
-    _need_both_outcomes(rows)
     X, count = estimate.X, len(rows)
+    _need_both_outcomes(rows if spec.intercept else rows.take(np.flatnonzero(X.any(axis=1))))
     weights = np.ones(count) if rows.total_weights is None else rows.total_weights
     information = weights * terms_at(spec, estimate.eta).weight
     leverage = information * np.square(X @ estimate.root).sum(axis=1)
@@ -65,6 +65,6 @@ def _constant(estimate: Estimate) -> Floats | None:
 def _need_both_outcomes(rows: Rows) -> None:
     if rows.events in (0, rows.observations):
         raise InputError(
-            "Every observation has the same outcome, so corrected risks would all be exactly "
-            f"{int(rows.events > 0)}. Use kind='response' for Firth's own."
+            "Every observation that informs the fit has the same outcome, so corrected risks would "
+            f"all be exactly {int(rows.events > 0)}. Use kind='response' for Firth's own."
         )

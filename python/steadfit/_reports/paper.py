@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._errors import InputError
 from .._extras import needs_extra
-from .._inputs.options import whole_number
+from .._inputs.options import optional_text, whole_number
 from .._results.fit import Fit
 from .cells import estimate_text, pvalue_text
 from .labels import Relabelling
@@ -117,6 +117,7 @@ class PaperTable:
 
         notes = " ".join(map(escape, self.notes))
         caption = escape(self.caption) if self.caption else None
+        label = optional_text(label, "label")
         return MTable(self._frame(escape), notes, caption, label).make(kind, **style)
 
 
@@ -144,6 +145,7 @@ def paper_table(
         digits: Decimals. Narrow intervals and small ratios get more, and large ratios fewer.
     """
     digits = whole_number(digits, "digits", 1, 6)
+    caption = optional_text(caption, "caption")
     listing = listing_of(result, labels, level, univariable)
     header = [("", listing.count_heading)]
     header += [

@@ -11,6 +11,7 @@ from .._wording import counted, directions
 from .sheet import Sheet, number, ratio
 
 MARK = "*"
+NOT_ESTIMABLE = "n.e."  # the covariance's notes say why
 
 # For each family and link: the model's name, and what exp(coefficient) is, if anything.
 MODELS = {
@@ -47,6 +48,9 @@ def summarize(fit: Inference) -> Sheet:
     if len(np.unique(fit.df)) > 1:
         columns["df"] = [f"{df:.1f}" for df in fit.df]
     columns["p"] = list(map(format_pvalue, fit.pvalues()))
+
+    for cells in list(columns.values())[2:]:
+        cells[:] = [NOT_ESTIMABLE if cell == "nan" else cell for cell in cells]
 
     title = model_name(spec)
     rows = list(zip(*columns.values(), strict=True))
@@ -98,10 +102,10 @@ def _separation_notes(fit: Inference) -> Iterator[str]:
 def method_notes(fit: Inference) -> Iterator[str]:
     """How the errors, limits and p-values were made."""
     penalized = "penalized " if fit._estimate.problem.spec.firth else ""
-    degrees = np.unique(fit.df)
+    degrees = np.unique(fit.df[~np.isnan(fit.df)])
     if fit._uses_likelihood(None, "lr"):
         method = f"Limits: profile {penalized}likelihood. Tests: {penalized}likelihood ratio."
-    elif np.isinf(degrees).all():
+    elif len(degrees) and np.isinf(degrees).all():
         method = "Limits and tests: Wald, normal."
     else:
         count = f"{degrees[0]:,.10g}" if len(degrees) == 1 else "each coefficient's"

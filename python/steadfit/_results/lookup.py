@@ -31,7 +31,7 @@ def columns_of(problem: Problem, terms: Iterable[object]) -> list[int]:
 def contrast_weights(problem: Problem, weights: object) -> Floats:
     """One weight for each coefficient, from an array or a mapping of names."""
     names = problem.names
-    if isinstance(weights, Mapping) or hasattr(weights, "to_dict"):
+    if isinstance(weights, Mapping) or hasattr(weights, "keys"):
         vector = np.zeros(len(names))
         for name, weight in dict(weights).items():  # type: ignore[call-overload]
             position = names.index(known_name(name, names, "coefficient"))

@@ -49,6 +49,7 @@ def scan(fit: Fit, candidates: object, *, level: float | None = None) -> pd.Data
         )
     level = None if level is None else confidence_level(level)
     problem = fit._estimate.problem
+    problem.source.refuse_reordered(candidates, "candidates")
     source = Candidates(candidates, problem.input_rows, problem.dropped)
     plan = _plan(fit, level, threads=1 if source.on_dask else problem.spec.threads)
     cells = max(_USUAL_CELLS, problem.input_rows * plan.threads * _FEWEST_CANDIDATES_FOR_A_THREAD)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,8 @@ class Baseline:
         self.stratum = sums.for_risk_rows(strata_of(self._rows))[::-1].astype(np.int64)
         # Reversed, the strata count down: their negatives are in order.
         self._timeline = Timeline(-self.stratum, self.time)
-        self._log_steps = (np.log(sums.count) - sums.log_total)[::-1]
+        # A copy, because the core refuses a reversed view of one value.
+        self._log_steps = (np.log(sums.count) - sums.log_total)[::-1].copy()
 
     def at(self, strata: Ints, times: Floats) -> Hazards:
         first, end = self._timeline.span(-strata, times + tolerance_of(self._rows))
@@ -99,7 +100,7 @@ class Baseline:
     @cached_property
     def _accumulated(self) -> tuple[Floats, Floats]:
         """The log hazard beside the columns' means, and the log of its variance."""
-        hazard = self._running(self._log_steps, self._sums.means[::-1])
+        hazard = self._running(self._log_steps, self._sums.means[::-1].copy())
         return hazard, self._running(self._log_steps - self._sums.log_total[::-1])[:, 0]
 
     def _running(self, log_terms: Floats, values: Floats | None = None) -> Floats:
@@ -108,19 +109,12 @@ class Baseline:
 
 
 def stratum_column(problem: Problem, codes: Ints) -> dict[str, object]:
-    """The strata by name, if there are any. Without a formula, a stratum's first row names it."""
+    """The strata by name, if there are any."""
     import pandas as pd
 
     if problem.rows.strata is None:
         return {}
-    if problem.encoder is not None:
-        labels = list(problem.encoder.strata_labels)
-    else:
-        present, first = np.unique(problem.rows.strata, return_index=True)
-        labels, codes = (
-            [f"that of row {i}" for i in problem.kept[first]],
-            present.searchsorted(codes),
-        )
+    labels: Any = problem.encoder.strata_labels if problem.encoder else problem.strata_levels
     return {"stratum": pd.Categorical.from_codes(codes, pd.Index(labels))}
 
 

@@ -9,6 +9,7 @@ from .. import _core
 from .._covariance import Covariance
 from .._errors import InputError
 from .._estimate import Estimate
+from .._inputs.labels import read_labels
 from .._inputs.rows import RowChecker
 from .._inputs.times import time_ranks
 from .._models import build_model
@@ -74,7 +75,9 @@ def _of_new_rows(
         for name in ("time", "event", "start")
         if outcome[name] is not None
     }
-    inputs["strata"] = outcome["strata"] if new.strata is None else new.strata
+    strata = outcome["strata"] if new.strata is None else new.strata
+    if strata is not None:
+        inputs["strata"] = read_labels(strata, "strata", len(new))[0]
     spec = replace(problem.spec, ties="breslow")
     rows, _ = RowChecker(spec, {"y": "event"}).read(inputs, len(new))
     model = build_model(Problem(spec, rows, (), np.empty(0, np.int64)), [])

@@ -118,7 +118,7 @@ def _slopes(covariance: Covariance, sums: CoxSums, g: Floats) -> tuple[Floats, F
     count, root = sums.count, covariance.estimate.root
     if np.ptp(g) == 0:
         raise InputError("This transform gives all the events one value. Use transform='rank'.")
-    g = g - np.average(g, weights=count)
+    g = (g - np.average(g, weights=count)) / np.ptp(g)  # squares of raw times may underflow
     g /= np.sqrt(np.average(g**2, weights=count))
     Z, means = sums.X @ root, sums.means @ root
     counts = np.column_stack([count, count * g, count * g**2])

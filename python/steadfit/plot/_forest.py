@@ -77,7 +77,8 @@ def _draw_intervals(ax: Axes, listing: Listing) -> None:
     if listing.ratio:
         low = max(low, min(min(estimates) - 1, -_WIDEST), -_LARGEST)
         high = min(high, max(max(estimates) + 1, _WIDEST), _LARGEST)
-    margin = 0.04 * (high - low) or 1.0
+    is_point = high - low <= (1e-9 if listing.ratio else 0)
+    margin = 1.0 if is_point else 0.04 * (high - low)
     place = np.exp if listing.ratio else np.positive
     if listing.ratio:
         ratio_axis(ax, np.exp(low - margin), np.exp(high + margin))

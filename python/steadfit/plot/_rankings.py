@@ -54,7 +54,7 @@ def selection(result: Selection, *, labels: Relabelling = None, ax: Axes | None 
     problem, ranking = result._full._estimate.problem, result.ranking[:_MOST_LINES]
     terms, labeller = list(problem.terms), Labeller(labels)
     names = [labeller.term(problem, term) for term in terms]
-    included = np.array([[term in model for term in terms] for model in ranking["terms"]])
+    included = np.array([[term in model for term in terms] for model in ranking["terms"]], bool)
     height = 0.3 * len(ranking) + 0.9 + 0.05 * max(map(len, names), default=0)
     ax = axes(ax, 0.4 * len(terms) + 2.6, height)
     ax.plot(*np.nonzero(~included)[::-1], "o", color="#DDDDDD", markersize=5)

@@ -139,7 +139,7 @@ def _by_row(fit: Fit, data: object, offset: object, level: float) -> tuple[Curve
         curves.append((", ".join([name] * (not is_bare) + list(map(str, stratum))), curve))
     if "stratum" not in table:
         return curves, [_Group("All", problem.rows)]
-    names = np.asarray(stratum_column(problem, strata)["stratum"]).tolist()
+    names = list(map(str, np.asarray(stratum_column(problem, strata)["stratum"], object)))
     shown = set(map(str, table["stratum"].unique()))
     return curves, [
         _Group(name, problem.rows.take(problem.rows.strata == stratum), k if is_bare else None)

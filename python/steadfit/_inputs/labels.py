@@ -1,0 +1,63 @@
+"""Strata and clusters: a label of any type for each row, as codes from 0."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import InputError
+from .._types import Ints
+from .._wording import counted
+from .numbers import as_array, one_per_row
+
+
+def read_labels(
+    values: object, name: str, rows: int, dropped: Ints | None = None
+) -> tuple[Ints, NDArray[Any]]:
+    """The code of each row that is not dropped, and the label of each code."""
+    array = one_per_row(as_array(values, name), name, rows)
+    kept = slice(None) if dropped is None else np.delete(np.arange(rows), dropped)
+    # As a plain array, a series would lose its declared levels, and a list its missing values.
+    source = values if np.ndim(values) == 1 else array  # type: ignore[arg-type]
+    if array.dtype.kind in "biu" or (array.dtype.kind == "f" and isinstance(source, np.ndarray)):
+        _refuse_missing(array[kept] != array[kept], name)
+        return factorize(array[kept])
+    return _read_as_a_formula_does(source, name, kept)
+
+
+def factorize(labels: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
+    """Codes from 0 in the order of the labels, and the distinct labels."""
+    is_integer = labels.dtype.kind in "iu" and len(labels)
+    if is_integer and labels.min() >= 0 and labels.max() < 4 * len(labels):
+        occurs = np.zeros(int(labels.max()) + 1, dtype=bool)  # much faster than sorting
+        occurs[labels] = True
+        return (np.cumsum(occurs, dtype=np.int64) - 1)[labels], np.flatnonzero(occurs)
+    levels, codes = np.unique(labels, return_inverse=True)
+    return codes, levels
+
+
+def _read_as_a_formula_does(
+    values: object, name: str, kept: Ints | slice
+) -> tuple[Ints, NDArray[Any]]:
+    from .._formula.columns import read  # these bring pandas, which numbers do not need
+    from .._formula.labels import Labels
+    from .._formula.text import check_levels
+
+    column, missing = read(values, name)
+    if missing is not None:
+        _refuse_missing(missing[kept], name)
+    if not isinstance(column, Labels):
+        _refuse_missing(column[kept] != column[kept], name)
+        return factorize(column[kept])
+    labels = column[kept].used()
+    check_levels(labels, name)
+    labels = labels.sorted()
+    return labels.codes, np.fromiter(labels.levels, object)
+
+
+def _refuse_missing(missing: NDArray[Any], name: str) -> None:
+    if count := int(missing.sum()):
+        raise InputError(
+            f"{name} has {counted(count, 'missing value')}. Drop those rows or fill them in; a fit "
+            "from a formula drops incomplete rows."
+        )

@@ -1,0 +1,195 @@
+"""Data as people bring it, through every function that takes data."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import steadfit as sf
+
+RNG = np.random.default_rng(0)
+COLUMNS = {
+    "t": RNG.exponential(size=60).tolist(),
+    "event": RNG.integers(2, size=60).tolist(),
+    "x": RNG.normal(size=60).round(2).tolist(),
+    "flag": (RNG.random(60) < 0.5).tolist(),
+    "arm": RNG.choice(["drug", "placebo"], 60).tolist(),
+    "site": RNG.choice(["Lyon", "Malmö", "Zürich"], 60).tolist(),
+}
+CLEAN = pd.DataFrame(COLUMNS)
+FRAMES = {
+    "pandas": pd.DataFrame,
+    "nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
+    "arrow-backed": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.DataFrame,
+    "pyarrow": pa.table,
+}
+FORMULA = "Surv(t, event) ~ x + flag + arm + strata(site)"
+COX, OLS = sf.cox(FORMULA, CLEAN), sf.ols("t ~ arm", CLEAN)
+BY_ARRAYS = sf.arrays.cox(CLEAN[["x", "flag"]], CLEAN.t, CLEAN.event, strata=CLEAN.site)
+
+
+def numbers(data):
+    names = ["x", "flag"]
+    return data[names] if isinstance(data, pd.DataFrame) else data.select(names)
+
+
+# Each reads the column `x`.
+READ_NUMBERS = {
+    "predict": COX.predict,
+    "survival": lambda data: COX.survival(data, 1).se,
+    "concordance": lambda data: COX.concordance(data, time="t", event="event").se,
+    "standardize": lambda data: sf.standardize(COX, "arm", data=data, times=1).ratio,
+    "collinearity": lambda data: sf.collinearity_test(OLS, numbers(data), draws=199).statistic,
+    "arrays": lambda data: sf.arrays.logistic(numbers(data), data["event"]).coef,
+    "predict from arrays": lambda data: BY_ARRAYS.predict(numbers(data)),
+}
+# Each reads the column `site`.
+READ_LABELS = {
+    "strata": lambda data: sf.arrays.cox(CLEAN.x, CLEAN.t, CLEAN.event, strata=data["site"]).coef,
+    "cluster": lambda data: sf.arrays.ols(CLEAN.x, CLEAN.t, cluster=data["site"]).se,
+    "with_cov": lambda data: OLS.with_cov(cluster=data["site"]).se,
+    "with_cov by name": lambda data: sf.ols("t ~ x", data).with_cov(cluster="site").se,
+    "concordance within strata": lambda data: (
+        (
+            BY_ARRAYS.concordance(
+                numbers(CLEAN), time=CLEAN.t, event=CLEAN.event, strata=data["site"]
+            )
+        ).estimate
+    ),
+}
+DROP_ROWS = {
+    "formula": lambda data: sf.cox(FORMULA, data).coef,
+    "formula with clusters": lambda data: sf.ols("t ~ x", data, cluster="site").se,
+}
+SUBGROUPS = {"subgroups": lambda data: sf.subgroups(OLS, "arm", data["site"]).estimate}
+
+
+@pytest.fixture(params=FRAMES)
+def frame(request):
+    return lambda **changes: FRAMES[request.param](COLUMNS | changes)
+
+
+def with_value(name, value):
+    return {name: [value, *COLUMNS[name][1:]]}
+
+
+def assert_all_refuse(calls, data, message):
+    for call in calls.values():
+        with pytest.raises(sf.InputError, match=message):
+            call(data)
+
+
+def test_every_kind_of_frame_gives_the_same_answers(frame):
+    for call in (READ_NUMBERS | READ_LABELS | DROP_ROWS | SUBGROUPS).values():
+        assert_allclose(call(frame()), call(CLEAN), rtol=1e-12, equal_nan=False)
+
+
+@pytest.mark.parametrize(("name", "value"), [("x", None), ("site", None), ("site", " ")])
+def test_missing_values_are_dropped_by_a_formula_and_refused_elsewhere(frame, name, value):
+    data = frame(**with_value(name, value))
+    for call in DROP_ROWS.values():
+        assert_allclose(call(data), call(CLEAN[1:]), rtol=1e-12)
+    assert_all_refuse(READ_NUMBERS if name == "x" else READ_LABELS, data, "missing|lacks 1 value")
+
+
+def test_infinite_values(frame):
+    assert_all_refuse(READ_NUMBERS | DROP_ROWS, frame(**with_value("x", np.inf)), "infinite")
+
+
+def test_numbers_read_as_text(frame):
+    text = ["<0.1", *(str(value).replace(".", ",") for value in COLUMNS["x"][1:])]
+    assert_all_refuse(READ_NUMBERS | DROP_ROWS, frame(x=text), "'<0.1'")
+
+
+@pytest.mark.parametrize("label", ["lyon", "Lyon ", "Lyon."])
+def test_look_alike_labels(frame, label):
+    data = frame(**with_value("site", label))
+    assert_all_refuse(READ_LABELS | DROP_ROWS | SUBGROUPS, data, f"differ only.*'{label}'")
+
+
+def test_declared_look_alikes_are_meant():
+    genotype = CLEAN.site.map({"Lyon": "AA", "Malmö": "Aa", "Zürich": "aa"})
+    for call in (READ_LABELS | DROP_ROWS | SUBGROUPS).values():
+        assert_allclose(call(CLEAN.assign(site=genotype.astype("category"))), call(CLEAN))
+
+    data = CLEAN.assign(site=genotype)
+    fit = sf.ols('t ~ arm + C(site, levels=["AA", "Aa", "aa"])', data)
+    assert_allclose(sf.subgroups(fit, "arm", "site").estimate, SUBGROUPS["subgroups"](CLEAN))
+    assert_allclose(sf.standardize(fit, "arm", data=data).difference.estimate, fit.coef[1])
+
+
+def test_nan_in_a_list_of_text_is_no_label():
+    assert_all_refuse(READ_LABELS, COLUMNS | with_value("site", np.nan), "1 missing value")
+
+
+def test_curves_from_arrays_are_named_by_their_strata():
+    assert BY_ARRAYS.survival([0, 1], 1).stratum.tolist() == ["Lyon", "Malmö", "Zürich"]
+    counts = np.where(CLEAN.flag, 7, 3)
+    bare = sf.arrays.cox(np.empty((60, 0)), CLEAN.t, CLEAN.event, strata=counts)
+    assert set(bare.baseline_hazard().stratum) == {3, 7}
+    ax = sf.plot.survival(bare, ax=Figure().subplots())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["3", "7"]
+    assert {"3", "7", str(CLEAN.flag.sum())} <= {text.get_text() for text in ax.texts}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda other: sf.arrays.ols(CLEAN.x, other.t),
+        lambda other: sf.arrays.ols(CLEAN.x, CLEAN.t, cluster=other.site),
+        lambda other: OLS.with_cov(cluster=other[["site", "event"]]),
+        lambda other: OLS.with_cov(sf.HAC(1, time=other.event)),
+        lambda other: sf.subgroups(OLS, "arm", {"Site": other.site}),
+        lambda other: sf.scan(OLS, numbers(other)),
+        lambda other: sf.collinearity_test(OLS, numbers(other), draws=199),
+    ],
+)
+def test_rows_in_another_order_are_refused(call):
+    call(CLEAN.set_axis(range(100, 160)))  # other labels say nothing about the order
+    with pytest.raises(sf.InputError, match="in another order"):
+        call(CLEAN.sort_values("x"))
+
+
+def saved(data=CLEAN, **options):
+    return data.to_csv(index=False, **options)
+
+
+HEADER, BODY = saved().split("\n", 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        saved(lineterminator="\r\n", quoting=1),
+        "\ufeff" + saved(float_format="%.17e"),
+        f"{HEADER}\n,,,,,\n\n{BODY},,,,,\n",
+        f"{HEADER}\n{BODY}61.5,31,,,Total,\n",
+        saved().replace("True", "TRUE").replace("False", "FALSE"),
+    ],
+    ids=["windows", "exponents", "empty rows", "total row", "capitals"],
+)
+def test_files_that_give_the_clean_fit(text):
+    assert_allclose(sf.cox(FORMULA, pd.read_csv(io.StringIO(text))).coef, COX.coef, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (saved(sep=";", decimal=","), "sep=';'"),
+        (saved(decimal=","), "'t' holds numbers as text.*decimal="),
+        (f"Trial results,,,,,\n{saved()}", "title row"),
+        (f"{HEADER}\nyears,,mg/dl,,,\n{BODY}", "'t' holds numbers as text, such as 'years'"),
+        (f"{HEADER.upper()}\n{BODY}", "'T', which differs in case"),
+        (saved().replace("placebo", "placebo.", 1), "'arm' has levels that differ only"),
+    ],
+    ids=["semicolons", "decimal commas", "title", "units", "header's case", "full stop"],
+)
+def test_files_that_are_refused_with_the_cause(text, message):
+    with pytest.raises(sf.InputError, match=message):
+        sf.cox(FORMULA, pd.read_csv(io.StringIO(text)))
