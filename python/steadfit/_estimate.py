@@ -46,7 +46,7 @@ class Estimate:
         vars(self).update(state, solution=_solve(problem, model, state["coef"]))
 
     def refit(self, *, firth: bool) -> Estimate:
-        """The same model with or without the penalty."""
+        """The same model with or without the penalty, which may change its `weight_scale`."""
         if firth == self.problem.spec.firth:
             return self
         problem = replace(self.problem, spec=replace(self.problem.spec, firth=firth))
@@ -118,7 +118,7 @@ class Estimate:
 
             saturated = xlogy(rows.y, rows.y) - rows.y - gammaln(rows.y + 1)
             mean = float(np.average(saturated, weights=rows.total_weights))
-            return core_loglik + rows.observations * mean
+            return core_loglik + self.problem.weight_scale * rows.observations * mean
         return core_loglik
 
     @cached_property

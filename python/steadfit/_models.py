@@ -21,7 +21,7 @@ def build_model(problem: Problem, blocks: Sequence[Floats]) -> _core.Model:
     if spec.family == "cox":
         model = _build_cox(problem, blocks)
     else:
-        outcome = rows.response, rows.total_weights, rows.offset
+        outcome = rows.response, problem.likelihood_weights, rows.offset
         family = spec.family, spec.link
         model = _core.Glm(blocks, len(rows), spec.intercept, *family, *outcome, spec.threads)
     for j, extent in enumerate(model.extent.tolist()):
@@ -45,7 +45,7 @@ def _build_cox(problem: Problem, blocks: Sequence[Floats]) -> _core.Cox:
                 "Correct or drop those rows."
             )
     times = stop, start, rows.y, rows.strata
-    sizes = rows.total_weights, rows.frequencies, rows.offset
+    sizes = problem.likelihood_weights, rows.frequencies, rows.offset
     return _core.Cox(blocks, len(rows), spec.ties == "efron", *times, *sizes, spec.threads)
 
 

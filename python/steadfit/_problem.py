@@ -70,7 +70,7 @@ class Rows:
 
     @property
     def total_weights(self) -> Floats | None:
-        """Each row's weight in the likelihood."""
+        """Each row's share of the sample. They add up to the number of observations."""
         return _product(self.unit_weights, self.repeats)
 
     @property
@@ -106,6 +106,26 @@ class Problem:
         terms = self.encoder.terms.items()
         return {label: tuple(first + j for j in term.columns) for label, term in terms}
 
+    @cached_property
+    def weight_scale(self) -> float:
+        """The mean of the weights in the likelihood.
+
+        At mean 1, case-control weights leave the cases so little that the penalty swamps them.
+        So they are raised until the information is at least half of its effective size.
+        """
+        weights = self.rows.unit_weights
+        if weights is None or not self.spec.firth:
+            return 1.0
+        squares = _squared_scores(self.spec, self.rows)
+        variance = float(weights**2 @ squares)
+        return max(1.0, float(weights @ squares) / variance / 2) if variance > 0 else 1.0
+
+    @property
+    def likelihood_weights(self) -> Floats | None:
+        """Each row's weight in the likelihood, with its frequency and trials."""
+        weights = self.rows.total_weights
+        return weights if weights is None or self.weight_scale == 1 else self.weight_scale * weights
+
     @property
     def input_rows(self) -> int:
         return len(self.rows) + len(self.dropped)
@@ -114,6 +134,16 @@ class Problem:
     def kept(self) -> Ints:
         """Positions of the user's rows that were fitted."""
         return np.delete(np.arange(self.input_rows), self.dropped)
+
+
+def _squared_scores(spec: Spec, rows: Rows) -> Floats:
+    """Roughly each row's unweighted share of the score's variance, whatever the columns."""
+    squares = y = rows.response
+    if spec.family != "cox":
+        squares = (y - np.average(y, weights=rows.total_weights)) ** 2
+    if rows.trials is not None:
+        squares = squares + y * (1 - y)
+    return squares if rows.repeats is None else squares * rows.repeats
 
 
 def _product(*factors: Floats | None) -> Floats | None:

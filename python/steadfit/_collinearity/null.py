@@ -71,7 +71,9 @@ class Null:
         return self._in_core().exceedances(block.values, anchors, *options)
 
     def _in_core(self) -> _core.NullFit:
-        model = build_model(self.problem, [self.design])
+        # Cox's statistic grows with the weights, so it takes them at mean 1 even from Firth's fit.
+        plain = replace(self.problem, spec=replace(self.problem.spec, firth=False))
+        model = build_model(plain, [self.design])
         return _core.NullFit(
             model, self.theta, self.source, self.problem.rows.trials, self.cluster, self.true_eta
         )

@@ -50,7 +50,7 @@ def _of_glm(estimate: Estimate, kind: str) -> Floats:
     for size in (rows.trials, rows.unit_weights):
         if size is not None:
             unit *= np.sqrt(size)
-    return np.asarray(unit)
+    return np.asarray(unit * estimate.problem.weight_scale**0.5)
 
 
 def _of_cox(estimate: Estimate, kind: str) -> Floats:

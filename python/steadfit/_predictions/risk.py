@@ -38,7 +38,7 @@ def flac(estimate: Estimate) -> Floats:
         return estimate.coef
     X, count = estimate.X, len(rows)
     _need_both_outcomes(rows if spec.intercept else rows.take(np.flatnonzero(X.any(axis=1))))
-    weights = np.ones(count) if rows.total_weights is None else rows.total_weights
+    weights = np.ones(count) if problem.likelihood_weights is None else problem.likelihood_weights
     information = weights * terms_at(spec, estimate.eta).weight
     leverage = information * np.square(X @ estimate.root).sum(axis=1)
     augmented = Rows(

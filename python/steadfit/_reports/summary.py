@@ -119,4 +119,7 @@ def method_notes(fit: Inference) -> Iterator[str]:
 def _likelihood_note(fit: Inference) -> str:
     firth = fit._estimate.problem.spec.firth
     penalized = f" (penalized {fit.penalized_loglik:.2f})" if firth else ""
-    return f"Log-likelihood {fit.loglik:.2f}{penalized}, AICF {fit.aicf:.2f}, BICF {fit.bicf:.2f}."
+    note = f"Log-likelihood {fit.loglik:.2f}{penalized}"
+    if fit._estimate.problem.rows.weights is not None or fit._covariance.forbids_likelihood:
+        return f"{note}."  # it does not describe such data, so the criteria mean nothing
+    return f"{note}, AICF {fit.aicf:.2f}, BICF {fit.bicf:.2f}."

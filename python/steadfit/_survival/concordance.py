@@ -15,7 +15,7 @@ from .._inputs.times import time_ranks
 from .._models import build_model
 from .._predictions.new_rows import new_rows, per_row
 from .._predictions.variance import Units
-from .._problem import Problem, Rows
+from .._problem import Problem
 from .._types import Floats, Ints
 from .sums import need_cox
 
@@ -54,7 +54,7 @@ def concordance(
         return _of_new_rows(estimate, data, outcome, offset)
     if given := [name for name, v in {**outcome, "offset": offset}.items() if v is not None]:
         raise InputError(f"{given[0]}= belongs to new rows. Pass data too, or leave it out.")
-    return _count(model, estimate.problem.rows, estimate.eta, covariance.clusters)
+    return _count(model, estimate.problem, estimate.eta, covariance.clusters)
 
 
 def _of_new_rows(
@@ -80,15 +80,19 @@ def _of_new_rows(
         inputs["strata"] = read_labels(strata, "strata", len(new))[0]
     spec = replace(problem.spec, ties="breslow")
     rows, _ = RowChecker(spec, {"y": "event"}).read(inputs, len(new))
-    model = build_model(Problem(spec, rows, (), np.empty(0, np.int64)), [])
+    problem = Problem(spec, rows, (), np.empty(0, np.int64))
+    model = build_model(problem, [])
     assert isinstance(model, _core.Cox)
-    return _count(model, rows, new.predictor(estimate.coef), ())
+    return _count(model, problem, new.predictor(estimate.coef), ())
 
 
-def _count(model: _core.Cox, rows: Rows, risk: Floats, clusters: tuple[Ints, ...]) -> Concordance:
+def _count(
+    model: _core.Cox, problem: Problem, risk: Floats, clusters: tuple[Ints, ...]
+) -> Concordance:
+    rows = problem.rows
     weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
     # Equal rows can differ in their last digits, so risks are tied by the rule for times.
-    partners = _core.comparable_pairs(model, time_ranks(risk))
+    partners = _core.comparable_pairs(model, time_ranks(risk)) / problem.weight_scale
     concordant, discordant, tied = np.maximum(weights @ partners / 2, 0).tolist()
     pairs = concordant + discordant + tied
     if pairs <= 1e-12 * weights.max() * weights.min():

@@ -33,7 +33,8 @@ class CoxSums:
         self._first_risk_row = np.flatnonzero(np.diff(self.time_of_risk_row, prepend=-1))
         self.events: Ints = np.flatnonzero(rows.y)  # the rows with an event
         self.time_of_event = model.intervals()[0][self.events]
-        self.weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
+        weights = estimate.problem.likelihood_weights
+        self.weights = np.ones(len(rows)) if weights is None else weights
 
     def down(self, values: Floats) -> Floats:
         """The risk-weighted mean of the rows' values in each risk row."""

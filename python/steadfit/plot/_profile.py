@@ -97,7 +97,7 @@ def profile(fit: Fit, coefficient: str, *, level: float = 0.95, ax: Axes | None 
 def unpenalized_profile(estimate: Estimate, column: int, values: Floats) -> Floats:
     """The log-likelihood's supremum with this coefficient at each value, less that over all."""
     if not estimate.separation:
-        return _profile(estimate.refit(firth=False), column, values)
+        return estimate.problem.weight_scale * _profile(estimate.refit(firth=False), column, values)
     # There is no estimate to start from, so the coefficient becomes an offset.
     problem, X = estimate.problem, estimate.X
     others = [j for j in range(len(problem.names)) if j != column]
