@@ -193,3 +193,21 @@ def test_files_that_give_the_clean_fit(text):
 def test_files_that_are_refused_with_the_cause(text, message):
     with pytest.raises(sf.InputError, match=message):
         sf.cox(FORMULA, pd.read_csv(io.StringIO(text)))
+
+
+def test_rows_in_another_order_are_refused_wherever_labels_show_it():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["x", "y", "o"])
+    data["group"] = data.index % 6
+    mixed, gaps = data.sort_values("x"), data.assign(x=data.x.where(data.index != 4))
+    fit = sf.ols("y ~ x", data, offset="o")
+    for call in (
+        lambda: sf.arrays.ols(data.x.to_numpy(), data.y, offset=mixed.o),
+        lambda: sf.ols("y ~ x", dict(data)).with_cov(cluster=mixed.group),
+        lambda: sf.ols("y ~ x", gaps).with_cov(cluster=mixed.group.drop(4)),
+        lambda: sf.scan(fit, {"o": mixed.o}),
+        lambda: fit.predict(data, offset=mixed.o),
+    ):
+        with pytest.raises(sf.InputError, match="in another order"):
+            call()
+    kept = sf.ols("y ~ x", gaps).with_cov(cluster=data.group.drop(4))
+    np.testing.assert_allclose(kept.se, sf.ols("y ~ x", gaps, cluster="group").se)

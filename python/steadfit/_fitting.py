@@ -43,7 +43,7 @@ def fit_arrays(
         raise InputError(f"X has shape {matrix.shape}. Pass a table of rows by columns.")
     all_names = _with_intercept(spec, _column_names(names, X, matrix.shape[1]))
     labels = {"y": "event"} if spec.family == "cox" else {}
-    source = Source(X, has_columns=False)
+    source = Source({"X": X, **inputs}, has_columns=False)
     for name, values in inputs.items():
         source.refuse_reordered(values, labels.get(name, name))
     strata, levels = inputs.get("strata"), None

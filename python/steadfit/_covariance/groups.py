@@ -53,7 +53,7 @@ def kept_values(problem: Problem, values: object, name: str) -> NDArray[Any]:
     """One value for each kept row, from values for those or for all of the user's rows."""
     if isinstance(values, str):
         values = problem.source.column(values, name)
-    problem.source.refuse_reordered(values, name)
+    problem.source.refuse_reordered(values, name, problem.dropped)
     array, kept = as_array(values, name), len(problem.rows)
     if len(array) == kept:
         return one_per_row(array, name, kept)
@@ -61,7 +61,7 @@ def kept_values(problem: Problem, values: object, name: str) -> NDArray[Any]:
 
 
 def _codes(problem: Problem, labels: object) -> Ints:
-    problem.source.refuse_reordered(labels, "cluster")
+    problem.source.refuse_reordered(labels, "cluster", problem.dropped)
     if isinstance(labels, str):
         labels = problem.source.column(labels, "cluster")
     if len(as_array(labels, "cluster")) == len(problem.rows):

@@ -1,9 +1,11 @@
 """What a fit remembers of the frame that it came from, to check and read later arguments."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 from .._errors import InputError
+from .._types import Ints
 
 
 class Source:
@@ -16,14 +18,21 @@ class Source:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Source, ()
 
-    def refuse_reordered(self, values: object, name: str) -> None:
-        """Rows are matched by position, which is a mistake if pandas labels them otherwise."""
-        ours, theirs = self._index, _index_of(values)
-        if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+    def refuse_reordered(self, values: object, name: str, dropped: Ints | None = None) -> None:
+        """Rows are matched by position, which is a mistake if pandas labels them otherwise.
+
+        With `dropped`, the values may also be those of the kept rows alone.
+        """
+        ours = self._index
+        if ours is None or (theirs := _index_of(values)) is None:
+            return
+        if dropped is not None and len(theirs) < len(ours):
+            ours = ours.delete(dropped)
+        if len(ours) != len(theirs) or ours.equals(theirs):
             return
         if ours.nlevels == theirs.nlevels and theirs.isin(ours).all():
             raise InputError(
-                f"{name} has the index of the fitted data in another order. Match its rows by "
+                f"{name} has the index of the data in another order. Match its rows by "
                 "label with .reindex(data.index), or by position with .to_numpy()."
             )
 
@@ -39,4 +48,8 @@ class Source:
 
 
 def _index_of(values: Any) -> Any:
-    return values.index if hasattr(values, "iloc") else None
+    """That of a pandas series or frame, or of the first series in a dict of columns."""
+    for column in values.values() if isinstance(values, Mapping) else [values]:
+        if hasattr(column, "iloc"):
+            return column.index
+    return None

@@ -7,6 +7,7 @@ import numpy as np
 from .._errors import InputError
 from .._estimate import Estimate
 from .._inputs.numbers import as_floats, finite_vector, refuse_unusable
+from .._inputs.source import Source
 from .._limits import MAX_MAGNITUDE
 from .._types import Floats, Ints
 from .._wording import counted, listing
@@ -75,6 +76,7 @@ def per_row(data: object, values: object, name: str, rows: int) -> Floats:
         values = read_column(data, values, argument=name)
     elif np.isscalar(values):
         values = np.full(rows, values)
+    Source(data, has_columns=False).refuse_reordered(values, name)
     return finite_vector(values, name, rows)
 
 
