@@ -9,3 +9,5 @@ MAX_MAGNITUDE = 1e50
 MAX_EFRON_REPEATS = 10_000_000
 # Counts above this are no longer whole numbers in double precision.
 MAX_COUNT = 1e15
+# scale(), splines and the like learn from the repeated rows, which are built for them.
+MAX_TRANSFORM_REPEATS = 2_000_000

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._errors import InputError
 from .._inputs.rows import SIZES
+from .._limits import MAX_COUNT
 from .._types import Floats, Ints
 from .columns import as_numbers
 from .encoder import Encoder
@@ -88,8 +89,10 @@ def build_design(
     dropped = np.flatnonzero(snapshot.incomplete).astype(np.int64, copy=False)
     kept = snapshot.take_complete()
     columns = {name: kept[name] for name in variables}
+    inputs = {key: _per_row(key, named.get(key), kept[name]) for key, name in sources.items()}
+    repeats = _repeats(inputs)
 
-    scope = Scope(columns, frame.rows - len(dropped), fitting=True)
+    scope = Scope(columns, frame.rows - len(dropped), fitting=True, repeats=repeats)
     outcome = _outcome(parsed.outcome, scope)
     expressions = dict.fromkeys(factor for term in parsed.terms for factor in term.factors)
     learned = {expression: learn_factor(expression, scope) for expression in expressions}
@@ -106,9 +109,12 @@ def build_design(
         columns,
         scope.rows,
     )
+    offset = encoder.offset(scope)
+    if repeats is not None:
+        encoder.check_row_wise("rows with frequencies or trials")
     return Design(
-        per_row={key: _per_row(key, named.get(key), kept[name]) for key, name in sources.items()},
-        offset=encoder.offset(scope),
+        per_row=inputs,
+        offset=offset,
         columns=encoder.design_columns({e: values for e, (_, values) in learned.items()}),
         names=encoder.names,
         intercept=parsed.intercept and not survival,
@@ -136,6 +142,16 @@ def _check_missing(snapshot: Snapshot, missing: str) -> None:
             f'{snapshot.describe_missing()}. Fill them in, or pass missing="drop" to leave '
             "those rows out."
         )
+
+
+def _repeats(inputs: Mapping[str, Array]) -> Floats | None:
+    """How many observations each row stands for, if any stands for several."""
+    counts = [inputs[key] for key in ("frequencies", "trials") if key in inputs]
+    # What is not a count is refused later, with the other per-row inputs.
+    if not counts or any(np.any(c != np.rint(c).clip(1, MAX_COUNT)) for c in counts):
+        return None
+    repeats: Floats = np.prod(counts, axis=0)
+    return repeats if repeats.max() > 1 else None
 
 
 def _outcome(expressions: Mapping[str, Expression], scope: Scope) -> dict[str, Floats]:

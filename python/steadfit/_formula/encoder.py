@@ -1,6 +1,6 @@
 """What a formula learned from the fitted rows, kept to encode new ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from .expressions import Expression
 from .factors import Factor, Values, column_of, subject_of
 from .frames import Frame
 from .labels import Column, Labels, as_labels, level_name
-from .layout import Block
+from .layout import Block, lay_out
 from .parsing import Parsed
 from .rows import Snapshot
 from .strata import Strata
@@ -85,6 +85,11 @@ class Encoder:
         return tuple(map(self._strata.label, self._strata.combinations.tolist()))
 
     @property
+    def intercept(self) -> bool:
+        """Whether factors are coded as beside one. In a Cox model the baseline stands for it."""
+        return self._parsed.intercept
+
+    @property
     def data(self) -> pd.DataFrame:
         """A fresh frame of the kept rows of the formula's columns."""
         return pd.DataFrame(
@@ -129,7 +134,7 @@ class Encoder:
         if not frame.rows:
             offset = np.empty(0) if self._offsets else None
             return Encoded(X, offset, np.empty(0, dtype=np.int64) if strata else None)
-        self._check_row_wise(need_strata)
+        self.check_row_wise("new ones", need_strata)
         columns = {name: self._like_fitted(name, c) for name, c in snapshot.take_complete().items()}
         scope = Scope(columns, frame.rows, fitting=False)
         values = {expression: factor.values(scope) for expression, factor in self._factors.items()}
@@ -152,6 +157,12 @@ class Encoder:
             _layout={term.label: self._layout[term.label] for term in kept},
             _columns={name: self._columns[name] for name in parsed.variables()},
         )
+
+    def width_among(self, term: str, terms: Collection[str]) -> int:
+        """How many columns a term would have in a formula of only these terms."""
+        kept = [other for other in self._parsed.terms if other.label in terms]
+        blocks = lay_out(kept, self._factors, self.intercept)[term]
+        return sum(block.width for block in blocks)
 
     def design_columns(self, values: Mapping[Expression, Values]) -> list[Floats]:
         return [column for block in self._blocks() for column in block.columns(values)]
@@ -187,7 +198,7 @@ class Encoder:
             raise InputError(f"{subject} had type {fitted.dtype} in the fit. Convert it to that.")
         return column
 
-    def _check_row_wise(self, need_strata: bool) -> None:
+    def check_row_wise(self, wanted_for: str, need_strata: bool = True) -> None:
         """Refuse the likes of x.rank(), by trying them on a few fitted rows alone."""
         learned = [(e, factor.memory) for e, factor in self._factors.items()] + [*self._offsets]
         if self._strata and need_strata:
@@ -203,7 +214,7 @@ class Encoder:
                 if not same(alone, together):
                     raise InputError(
                         f"Each value of {expression.label} depends on the other rows, so it "
-                        "cannot be computed for new ones. Make it a column, and fit again."
+                        f"cannot be computed for {wanted_for}. Make it a column, and fit again."
                     )
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError
-from .._limits import MAX_COLUMNS
-from .._types import Bools
+from .._limits import MAX_COLUMNS, MAX_TRANSFORM_REPEATS
+from .._types import Bools, Floats
 from .._wording import counted, listing
 from .columns import read
 from .expressions import Expression
@@ -25,17 +25,47 @@ Memory = dict[int, Any]
 class Scope:
     """The rows on which expressions run. Only fitted rows are learned from and checked."""
 
-    def __init__(self, columns: Mapping[str, Column], rows: int, *, fitting: bool) -> None:
+    def __init__(
+        self,
+        columns: Mapping[str, Column],
+        rows: int,
+        *,
+        fitting: bool,
+        repeats: Floats | None = None,
+    ) -> None:
         self.columns = columns
         self.rows = rows
         self.fitting = fitting
         self._memory: Memory = {}
         self._label = ""
+        self._repeats = repeats  # How many observations each row stands for.
+        self._counted_rows = False  # Whether the expression learned what repeats would change.
 
     def evaluate(self, expression: Expression, memory: Memory) -> Any:
         if expression.code is None:
             return self.columns[expression.variables[0]]
-        self._memory, self._label = memory, expression.label
+        value = self._run(expression, memory)
+        if self._repeats is None or not self._counted_rows:
+            return value
+        memory.clear()
+        self._repeated(expression, self._repeats).evaluate(expression, memory)
+        return self._run(expression, memory)
+
+    def _repeated(self, expression: Expression, repeats: Floats) -> "Scope":
+        if repeats.sum() > self.rows + MAX_TRANSFORM_REPEATS:
+            raise InputError(
+                f"{expression.label} would learn from all {repeats.sum():,.0f} observations that "
+                f"frequencies or trials stand for, and the limit is {MAX_TRANSFORM_REPEATS:,} "
+                "repeats. Write its constants out, as in I((x - 50) / 10), x + I(x**2) or "
+                "bs(x, knots=[40, 60])."
+            )
+        index = np.repeat(np.arange(self.rows), repeats.astype(np.int64))
+        columns = {name: self.columns[name][index] for name in expression.variables}
+        return Scope(columns, len(index), fitting=True)
+
+    def _run(self, expression: Expression, memory: Memory) -> Any:
+        self._memory, self._label, self._counted_rows = memory, expression.label, False
+        assert expression.code is not None
         try:
             with np.errstate(all="ignore"):
                 return eval(_compiled(expression.code), {**FUNCTIONS, "_": self})
@@ -135,6 +165,7 @@ class Scope:
         if getattr(function, "__is_stateful_transform__", False):
             if self.fitting:
                 _check_basis(function, args, options, self._label)
+                self._counted_rows |= _counts_rows(function, args, options)
             data = args[0].to_numpy() if isinstance(args[0], pd.Series) else args[0]
             return function(data, *args[1:], **options, _state=self._memory.setdefault(site, {}))
         if site in self._memory:
@@ -146,12 +177,23 @@ class Scope:
         is_summary = getattr(value, "shape", (self.rows,))[:1] != (self.rows,)
         if self.fitting and (is_summary or pd.api.types.is_scalar(value)):
             self._memory[site] = value
+            self._counted_rows |= _counts_rows(function, args, options)
         return value
 
 
 @lru_cache(maxsize=1024)
 def _compiled(code: str) -> CodeType:
     return compile(code, "<formula>", "eval")
+
+
+def _counts_rows(function: object, args: Any, options: dict[str, Any]) -> bool:
+    """Whether what a call learns can depend on how often each value occurs."""
+    if function is FUNCTIONS["bs"]:  # Given its knots, it learns only the range.
+        return len(args) > 1 or "df" in options
+    if getattr(function, "__name__", "") in ("min", "max"):
+        return False
+    inputs = getattr(function, "__self__", None), *args, *options.values()
+    return not all(item is None or pd.api.types.is_scalar(item) for item in inputs)
 
 
 def _refuse_undefined(undefined: Bools, label: str) -> None:
