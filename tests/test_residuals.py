@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import steadfit as sf
 from checks import assert_close
@@ -88,8 +89,23 @@ def test_the_robust_check_is_the_sandwich_score_test_of_a_time_dependent_column(
     expected = observed @ share
     information = (centred.T * expected) @ centred
     efficient = centred @ [-information[0, 1] / information[0, 0], 1] * (observed - expected)
-    statistic = efficient.sum() ** 2 / np.square(np.bincount(days.id // 2, efficient)).sum()
-    assert_allclose(fit.check_ph("identity").table.statistic, statistic)
+    t_test = stats.ttest_1samp(np.bincount(days.id // 2, efficient), 0)
+    table = fit.check_ph("identity").table
+    assert_allclose(table.statistic, t_test.statistic**2)
+    assert_allclose(table.pvalue, t_test.pvalue)
+
+
+def test_few_clusters_can_reject_and_too_few_give_no_test():
+    rng = np.random.default_rng(3)
+    X = np.column_stack([rng.integers(0, 2, 3000), rng.normal(size=(3000, 2))])
+    time = rng.exponential(size=3000) ** np.where(X[:, 0], 2, 1)
+    fit = sf.arrays.cox(X, time, np.ones(3000))
+    six, three = (fit.with_cov(cluster=np.arange(3000) % G).check_ph() for G in (6, 3))
+    assert six.table.df_denominator.tolist() == [5, 5, 5, 3]
+    assert six.pvalue < 0.01
+    assert three.table.pvalue["x0"] < 0.05
+    assert np.isnan(three.pvalue)
+    assert "more clusters" in repr(three)
 
 
 def test_the_check_finds_an_effect_that_reverses():

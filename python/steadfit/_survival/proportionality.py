@@ -5,6 +5,7 @@ Each coefficient is given a slope on a function g of time, and the slopes get a 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,8 @@ class PHCheck:
     Attributes:
         table: A frame of `statistic, df, pvalue` for each term, and last for all of them at once,
             as `GLOBAL`. `df` counts only the slopes that the data can show; with none, `pvalue`
-            is 1.
+            is 1. With G clusters the statistic is Hotelling's F, on `df` and a further column
+            `df_denominator` = G - `df`. It is NaN unless the clusters outnumber the slopes.
         residuals: The scaled Schoenfeld residuals: a frame with a column for each coefficient and
             a row for each event, indexed and sorted by time. Their smooth estimates the
             coefficient at each time.
@@ -60,7 +62,39 @@ class PHCheck:
     def __repr__(self) -> str:
         title = f"{'Robust score' if self.robust else 'Score'} tests of proportional hazards"
         body = self.table.to_string(float_format="{:.4g}".format, index_names=False)
+        if self.table["pvalue"].isna().any():
+            body += "\nNaN: a test needs more clusters than it has degrees of freedom."
         return f"{title}, against a trend on the {self.transform!r} scale of time\n{body}"
+
+
+@dataclass(frozen=True)
+class _Slopes:
+    """The slopes' score and its variance, whitened, and net of estimating the coefficients."""
+
+    score: Floats
+    information: Floats
+    variance: Floats
+    clusters: int | None = None  # with two ways, the smaller number
+
+    def test(self, directions: Floats) -> dict[str, float]:
+        basis = np.linalg.qr(directions)[0]
+        statistic, df = self._chi_square(basis, self.variance)
+        if self.clusters is None:
+            pvalue = float(special.chdtrc(df, statistic)) if df else 1.0
+            return {"statistic": statistic, "df": df, "pvalue": pvalue}
+        # The sandwich's own rank is below the number of clusters, however many the slopes.
+        slopes = self._chi_square(basis, self.information)[1]
+        if slopes >= self.clusters:
+            return {"statistic": math.nan, "df": slopes, "df_denominator": 0, "pvalue": math.nan}
+        spare = self.clusters - df
+        statistic *= spare / (self.clusters * max(df, 1))
+        pvalue = float(special.fdtrc(df, spare, statistic)) if df else 1.0
+        return {"statistic": statistic, "df": df, "df_denominator": spare, "pvalue": pvalue}
+
+    def _chi_square(self, basis: Floats, variance: Floats) -> tuple[float, int]:
+        values, axes = np.linalg.eigh(basis.T @ variance @ basis)
+        seen = values > _NO_INFORMATION
+        return float(np.sum((self.score @ basis @ axes)[seen] ** 2 / values[seen])), int(seen.sum())
 
 
 def check_ph(covariance: Covariance, transform: str) -> PHCheck:
@@ -73,13 +107,13 @@ def check_ph(covariance: Covariance, transform: str) -> PHCheck:
     scale = _transformed(
         problem.rows, choice(transform, "transform", ("km", "rank", "identity", "log"))
     )
-    score, variance = _slopes(covariance, sums, sums.for_risk_rows(scale))
+    slopes = _slopes(covariance, sums, sums.for_risk_rows(scale))
 
     directions = np.linalg.inv(estimate.root).astype(np.float64)  # of the columns, whitened
-    groups = [*map(list, problem.terms.values()), list(range(len(score)))]
-    tests = [_test(score, variance, directions[:, columns]) for columns in groups]
+    groups = [*map(list, problem.terms.values()), list(range(len(problem.names)))]
+    tests = [slopes.test(directions[:, columns]) for columns in groups]
     index = pd.Index([*problem.terms, "GLOBAL"], name="term")
-    table = pd.DataFrame(tests, index, ["statistic", "df", "pvalue"])
+    table = pd.DataFrame(tests, index)
 
     order = stop_times(problem.rows)[sums.events].argsort(kind="stable")
     events = sums.events[order]
@@ -113,8 +147,7 @@ def _transformed(rows: Rows, transform: str) -> Floats:
     return np.concatenate([[0], 1 - np.cumprod(1 - hazard)])[stop]
 
 
-def _slopes(covariance: Covariance, sums: CoxSums, g: Floats) -> tuple[Floats, Floats]:
-    """The slopes' score and its variance, whitened, and net of estimating the coefficients."""
+def _slopes(covariance: Covariance, sums: CoxSums, g: Floats) -> _Slopes:
     count, root = sums.count, covariance.estimate.root
     if np.ptp(g) == 0:
         raise InputError("This transform gives all the events one value. Use transform='rank'.")
@@ -130,28 +163,24 @@ def _slopes(covariance: Covariance, sums: CoxSums, g: Floats) -> tuple[Floats, F
     g_observed = sums.at_events(g[:, None]) * observed
     # With Firth's penalty the coefficients' own score is not 0, so its effect is taken out.
     score = g_observed.sum(axis=0) - observed.sum(axis=0) @ shared
+    information = own - shared @ shared
     if not is_robust(covariance):
-        return score, own - shared @ shared
+        return _Slopes(score, information, information)
 
     terms = sums.up(counts[:, 1:2] * means - counts[:, :1] * means @ shared)
     terms -= expected[:, 1:2] * Z - expected[:, :1] * Z @ shared
     terms[sums.events] += g_observed - observed @ shared
-    return score, _meat(covariance, terms)
+    clusters = min((int(codes.max()) + 1 for codes in covariance.clusters), default=None)
+    return _Slopes(score, information, _meat(covariance, terms), clusters)
 
 
 def _meat(covariance: Covariance, terms: Floats) -> Floats:
     repeats = covariance.estimate.problem.rows.repeats
     totals = (Units(codes, repeats, slice(None)).totals(terms) for codes in ways_of(covariance))
+    if covariance.clusters:  # Uncentred, the statistic could not exceed the number of clusters.
+        totals = (total - total.mean(axis=0) for total in totals)
     meats = [total.T @ total for total in totals]
     if len(meats) == 1:
         return meats[0]
     both = meats[0] + meats[1]
     return both - meats[2] if np.linalg.eigvalsh(both - meats[2])[0] > 0 else both
-
-
-def _test(score: Floats, variance: Floats, directions: Floats) -> tuple[float, int, float]:
-    basis = np.linalg.qr(directions)[0]
-    values, axes = np.linalg.eigh(basis.T @ variance @ basis)
-    seen = values > _NO_INFORMATION
-    statistic, df = float(np.sum((score @ basis @ axes)[seen] ** 2 / values[seen])), int(seen.sum())
-    return statistic, df, float(special.chdtrc(df, statistic)) if df else 1.0
