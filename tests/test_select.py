@@ -280,3 +280,13 @@ def test_ctrl_c_stops_a_long_search():
     with pytest.raises(KeyboardInterrupt):
         sf.select(fit, top=100_000)
     timer.join()
+
+
+@pytest.mark.parametrize("right", ["C(a) + x + a:x", "a + x + I(a * x)", "I(a * x) + a + x"])
+def test_a_product_needs_its_parts_however_they_are_written(right):
+    x, noise = np.random.default_rng(0).normal(size=(2, 80))
+    a = np.arange(80) % 2
+    fit = sf.ols(f"y ~ {right}", {"a": a, "x": x, "y": a * x + noise})
+    models = sf.select(fit, top=8).ranking.terms
+    assert sorted(map(len, models)) == [0, 1, 1, 2, 3]
+    assert all(len(terms) == 3 for terms in models if any(":" in t or "*" in t for t in terms))

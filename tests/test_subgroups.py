@@ -148,3 +148,16 @@ def test_bad_input_is_explained(right, by, message):
     fit = sf.logistic(f"case ~ {right}", load("simulated.outcomes"))
     with pytest.raises(sf.InputError, match=message):
         sf.subgroups(fit, "treated", by)
+
+
+@pytest.mark.parametrize(
+    ("right", "term"),
+    [
+        ("C(treated) + x + treated:x", "C(treated)"),
+        ("treated + x + I(treated * x)", "treated"),
+        ("x + I(x**2)", "x"),
+    ],
+)
+def test_a_term_whose_column_is_in_another_has_no_effect_of_its_own(trial, right, term):
+    with pytest.raises(sf.InputError, match="no effect of its own"):
+        sf.subgroups(sf.logistic(f"case ~ {right}", trial), term, trial.site)

@@ -37,7 +37,7 @@ def subgroups(
 
     Args:
         fit: The model for all the rows.
-        term: The treatment, as a term or its column. It must not be part of an interaction.
+        term: The treatment, as a term or its column. No other term may use that column.
         by: A column of the model, or an array or series with a label for each row of the data that
             was passed to the fit, in that order. For several, a list of columns, a dict of such
             arrays, or a data frame. Rows without a label are left out.
@@ -169,10 +169,13 @@ def _term_named(problem: Problem, name: str) -> str:
 
 def _refuse_interactions(problem: Problem, label: str) -> None:
     terms = problem.encoder.terms if problem.encoder else {}
-    if others := [k for k, t in terms.items() if k != label and t.factors & terms[label].factors]:
+    if others := [
+        k for k, t in terms.items() if k != label and t.variables & terms[label].variables
+    ]:
         raise InputError(
-            f"{label!r} shares a factor with {listing(others)}, so it has no effect of its own. "
-            "Fit the model without the interaction: subgroups() adds the one that it tests."
+            f"{label!r} shares a variable with {listing(others)}, so it has no effect of its own. "
+            "Fit the model without the interaction or the other transforms: subgroups() adds the "
+            "interaction that it tests."
         )
 
 

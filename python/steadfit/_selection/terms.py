@@ -38,15 +38,10 @@ class Terms:
         encoder = self.problem.encoder
         if encoder is None or self._has_every_margin():
             return
-        from .._formula.layout import lay_out
-
-        parsed = encoder._parsed
         for label, term in encoder.terms.items():
             # A term is coded most fully in the smallest model that has it.
             smallest = self.kept | _with_margins(self.problem, label)
-            terms = [other for other in parsed.terms if other.label in smallest]
-            blocks = lay_out(terms, encoder._factors, parsed.intercept)[label]
-            if sum(block.width for block in blocks) != len(term.columns):
+            if encoder.width_among(label, smallest) != len(term.columns):
                 raise InputError(
                     f"The columns of {label} depend on which other terms are in the model, because "
                     "the formula lacks the intercept or a main effect that they share. Add that to "
@@ -56,7 +51,7 @@ class Terms:
     def _has_every_margin(self) -> bool:
         assert self.problem.encoder is not None
         present = {term.factors for term in self.problem.encoder.terms.values()}
-        if self.problem.encoder._parsed.intercept:
+        if self.problem.encoder.intercept:
             present.add(frozenset())
         return all(factors - {factor} in present for factors in present for factor in factors)
 
@@ -75,4 +70,11 @@ def _with_margins(problem: Problem, label: str) -> set[str]:
     if problem.encoder is None:
         return {label}
     terms = problem.encoder.terms
-    return {other for other, term in terms.items() if term.factors <= terms[label].factors}
+    own = terms[label]
+    parts = {other for other, term in terms.items() if term.factors <= own.factors}
+    # A part may be written in another way, as C(a) is for a:x, and both a and x are for I(a * x).
+    found = {terms[part].variables for part in parts}
+    for other, term in terms.items():
+        if term.variables < own.variables and term.variables not in found:
+            parts |= _with_margins(problem, other)
+    return parts
