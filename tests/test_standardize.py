@@ -156,3 +156,15 @@ def test_bad_requests_are_refused(data, exposure, options, message):
 def test_start_stop_rows_need_a_population(cohort):
     with pytest.raises(sf.InputError, match="one row for each subject"):
         sf.standardize(sf.cox("Surv(start, stop, event) ~ treated", cohort), "treated")
+
+
+def test_limits_of_a_difference_stay_possible_under_separation():
+    fit = sf.cox("Surv(time, cens) ~ C(temp)", load("MASS.motors"))
+    result = sf.standardize(fit, "temp", times=5000)
+    found = result.difference
+    assert (found.estimate - 1.96 * found.se).min() < -1 < found.lower.min()
+    half_width = 1.959964 * found.se / (1 - found.estimate**2)
+    assert_allclose(np.arctanh(found.lower), np.arctanh(found.estimate) - half_width, rtol=1e-6)
+    at_its_pvalue = sf.standardize(fit, "temp", times=5000, level=1 - found.pvalue.iloc[0])
+    assert_allclose(at_its_pvalue.difference.upper.iloc[0], 0, atol=1e-9)
+    assert "separated" in repr(result)

@@ -21,10 +21,12 @@ from .._survival.curves import bands
 from .._survival.follow_up import strata_of
 from .._survival.sums import CoxSums
 from .._types import Floats
+from .._wording import listing
 from .averages import Averager, Linear
 from .scenarios import scenarios
 
 _MEASURES = {"binomial": "risk", "poisson": "mean count", "gaussian": "mean", "cox": "survival"}
+_ALMOST_ONE = np.nextafter(1.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Standardized:
             estimate is not positive.
         level: The confidence level.
         covariance: The fit's covariance, which the errors follow.
+        separated: The coefficients that are finite only through the penalty.
     """
 
     __module__ = "steadfit"
@@ -53,6 +56,7 @@ class Standardized:
     ratio: pd.DataFrame
     level: float
     covariance: str
+    separated: tuple[str, ...]
 
     def __repr__(self) -> str:
         parts = {
@@ -67,6 +71,11 @@ class Standardized:
         note = f"{100 * self.level:g}% limits by the delta method. Covariance: {self.covariance}."
         if self.estimates["se"].isna().any():
             note += "\nErrors are NaN where one cluster or row alone determines a part of them."
+        if self.separated:
+            note += (
+                "\nThe data are separated, so these results rest partly on the penalty and their "
+                f"limits are rough. Finite only through it: {listing(self.separated)}."
+            )
         return "\n\n".join([*tables, note])
 
 
@@ -131,10 +140,11 @@ def standardize(
         chosen[0],
         _MEASURES[problem.spec.family],
         _frame(_estimates(problem.spec.family, alone, level), name, chosen, grid),
-        _frame(_contrasts(difference, level), name, chosen[1:], grid),
+        _frame(_differences(problem.spec.family, difference, level), name, chosen[1:], grid),
         _frame(ratio, name, chosen[1:], grid),
         level,
         covariance.label,
+        tuple(fit.separation),
     )
 
 
@@ -186,6 +196,17 @@ def _contrasts(errors: Floats, level: float) -> dict[str, Floats]:
     value, se, df = errors
     t = np.divide(value, se, out=np.zeros(len(se)), where=se != 0)
     return {**_estimates("gaussian", errors, level), "pvalue": two_sided_pvalues(t, df)}
+
+
+def _differences(family: str, errors: Floats, level: float) -> dict[str, Floats]:
+    """Those of probabilities lie in [-1, 1], so their limits and tests are on the atanh scale."""
+    if family not in ("cox", "binomial"):
+        return _contrasts(errors, level)
+    value, se, df = errors
+    inside = value.clip(-_ALMOST_ONE, _ALMOST_ONE)
+    result = _contrasts(np.array([np.arctanh(inside), se / (1 - inside**2), df]), level)
+    limits = {side: np.tanh(result[side]) for side in ("lower", "upper")}
+    return {**result, "estimate": value, "se": se, **limits}
 
 
 def _frame(
