@@ -1,5 +1,6 @@
 #include "bindings/bindings.hpp"
 #include "inference/sandwich_clusters.hpp"
+#include "inference/sandwich_freedom.hpp"
 #include "solve/fit.hpp"
 
 namespace steadfit::bindings {
@@ -40,13 +41,25 @@ class Sandwich {
     return meat;
   }
 
+  Vector few_rows(const std::string& kind, const std::optional<Vector>& copies, double heaviest,
+                  const RowMatrix& contrasts) const {
+    const Vector& counts = checked(copies);
+    check_contrasts(contrasts, 1);
+    return in_task([&] { return few_rows_df(*shares_, kind, counts, heaviest, contrasts); });
+  }
+
+  double joint_rows(const std::string& kind, const std::optional<Vector>& copies,
+                    const RowMatrix& contrasts) const {
+    const Vector& counts = checked(copies);
+    check_contrasts(contrasts, 1);
+    return in_task([&] { return joint_rows_df(*shares_, kind, counts, contrasts); });
+  }
+
   ClusterMeat by_cluster(const Indices& codes, double power, const RowMatrix& contrasts,
                          Index block) const {
     check_rows(codes.size());
     if (codes.minCoeff() < 0) throw py::value_error("negative cluster codes");
-    if (contrasts.cols() != model_->design().cols() || block < 1 || contrasts.rows() % block) {
-      throw py::value_error("misshapen contrasts");
-    }
+    check_contrasts(contrasts, block);
     return in_task([&] {
       const Clusters clusters{in_design_order(*model_, codes), codes.maxCoeff() + 1};
       return cluster_meat(*shares_, clusters, power, contrasts, block);
@@ -69,6 +82,12 @@ class Sandwich {
     if (size != model_->design().rows()) throw py::value_error("misshapen rows");
   }
 
+  void check_contrasts(const RowMatrix& contrasts, Index block) const {
+    if (contrasts.cols() != model_->design().cols() || block < 1 || contrasts.rows() % block) {
+      throw py::value_error("misshapen contrasts");
+    }
+  }
+
   const Vector& checked(const std::optional<Vector>& copies) const {
     static const Vector kNone;
     if (copies) check_rows(copies->size());
@@ -86,7 +105,8 @@ class Sandwich {
 void bind_sandwich(py::module_& module) {
   py::classh<Meat>(module, "Meat", py::module_local())
       .def_readonly("value", &Meat::value)
-      .def_readonly("blind", &Meat::blind);
+      .def_readonly("blind", &Meat::blind)
+      .def_readonly("heaviest", &Meat::heaviest);
 
   py::classh<ClusterMeat>(module, "ClusterMeat", py::module_local())
       .def_readonly("meat", &ClusterMeat::meat)
@@ -101,6 +121,8 @@ void bind_sandwich(py::module_& module) {
       .def("pseudo_meat", &Sandwich::pseudo)
       .def("augmented_information", &Sandwich::augmented, "copies"_a)
       .def("row_meat", &Sandwich::by_row, "kind"_a, "copies"_a, "scale"_a)
+      .def("few_rows_df", &Sandwich::few_rows, "kind"_a, "copies"_a, "heaviest"_a, "contrasts"_a)
+      .def("joint_rows_df", &Sandwich::joint_rows, "kind"_a, "copies"_a, "contrasts"_a)
       .def("cluster_meat", &Sandwich::by_cluster, "codes"_a, "power"_a, "contrasts"_a, "block"_a)
       .def("confined_columns", &Sandwich::confined, "codes"_a);
 }

@@ -35,10 +35,11 @@ RowMatrix scan_block(const Model& base, const py::array& values, bool firth, con
   options.fit.penalty = firth ? kFirthPenalty : 0;
   options.fit.init = init;
   return run(threads, progress, [&] {
-    RowMatrix table(7, count);
+    RowMatrix table(8, count);
     Index column = 0;
     for (const Finding& f : scan(base, count, read, options)) {
-      table.col(column++) << f.estimate, f.se, f.lower, f.upper, f.ratio, f.observations, f.loglik;
+      table.col(column++) << f.estimate, f.se, f.df, f.lower, f.upper, f.ratio, f.observations,
+          f.loglik;
     }
     return table;
   });

@@ -13,8 +13,10 @@ constexpr double kLargestSummedLeverage = 0.9;
 struct Sums {
   RowMatrix gram;
   std::vector<Vector> blind;
+  double heaviest = 0;
   void operator+=(const Sums& other) {
     gram += other.gram;
+    heaviest = std::max(heaviest, other.heaviest);
     blind.insert(blind.end(), other.blind.begin(), other.blind.end());
   }
 };
@@ -32,7 +34,7 @@ Meat sum_over_rows(const Shares& shares, const Body& body) {
                   [&](Span tile) { body(tile, shares.rows(tile, scratch), sums); });
     return sums;
   });
-  return {symmetric_corner(total.gram, design.cols()), std::move(total.blind)};
+  return {symmetric_corner(total.gram, design.cols()), std::move(total.blind), total.heaviest};
 }
 
 Index user_row(const Shares& shares, Index row) {
@@ -40,14 +42,14 @@ Index user_row(const Shares& shares, Index row) {
   return order.size() ? order[row] : row;
 }
 
+}  // namespace
+
 TileArray copies_in(const Shares& shares, const Vector& copies, Span tile) {
   TileArray count = TileArray::Ones(tile.count);
   if (!copies.size()) return count;
   for (Index i = 0; i < tile.count; ++i) count[i] = copies[user_row(shares, tile.first + i)];
   return count;
 }
-
-using Inflation = std::function<TileArray(const TileArray& leverage)>;
 
 Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector& copies) {
   using H = const TileArray&;
@@ -67,8 +69,6 @@ Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector
   const double cap = std::max(4.0, 0.7 * largest / mean);
   return [=](H h) { return power(h, 0.5 * (h / mean).min(cap)); };
 }
-
-}  // namespace
 
 Vector leverages(const Shares& shares) {
   auto result = allocate<Vector>(shares.model().design().rows());
@@ -109,7 +109,9 @@ Meat row_meat(const Shares& shares, std::string_view kind, const Vector& copies,
       sums.blind.push_back(rows.direction.row(alone).head(columns).normalized());
       h[alone] = weight[alone] = 0;
     }
-    weight *= inflation(h);
+    const TileArray factor = inflation(h);
+    sums.heaviest = std::max(sums.heaviest, (h * factor).maxCoeff());
+    weight *= factor;
     if (penalty > 0 && rows.pseudo_direction.data() == rows.direction.data()) {
       weight += penalty * rows.pseudo;
     } else if (penalty > 0) {

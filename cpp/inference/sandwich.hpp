@@ -2,6 +2,7 @@
 // covariance of θ is root · meat · rootᵀ. Per-row arguments and results are in the user's order.
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "models/shares.hpp"
@@ -15,7 +16,13 @@ constexpr double kWholeShare = 1 - 1e-7;
 struct Meat {
   Matrix value;
   std::vector<Vector> blind;
+  double heaviest = 0;  // of row_meat(): the largest h · factor(h) of an observation
 };
+
+// The factor on each observation's squared score, as a function of its leverage.
+using Inflation = std::function<TileArray(const TileArray& leverage)>;
+Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector& copies);
+TileArray copies_in(const Shares& shares, const Vector& copies, Span tile);
 
 Vector leverages(const Shares& shares);
 RowMatrix row_scores(const Shares& shares);

@@ -1,6 +1,6 @@
 #include "inference/scan.hpp"
 
-#include "inference/sandwich.hpp"
+#include "inference/sandwich_freedom.hpp"
 #include "inference/scan_rare.hpp"
 #include "solve/conditioning.hpp"
 #include "solve/profile.hpp"
@@ -42,15 +42,21 @@ Solution fit_in_full(const ModelPtr& model, const FitOptions& from_base, bool ba
   return higher ? warm : cold;
 }
 
-// The factor by which the sandwich multiplies the last coefficient's variance. The root is upper
-// triangular, so only the corner of the meat counts. It is NaN if the sandwich needs care.
-double sandwich_factor(const Solution& solution, const std::string& kind, const Vector& copies) {
+// Gives the last coefficient its sandwich error, or returns false if that needs care. The root is
+// upper triangular, so only the corner of the meat counts.
+bool apply_sandwich(const Solution& solution, const std::string& kind, const Vector& copies,
+                    Finding& finding) {
   constexpr double kNearlyEmpty = 1e-6;
   const auto shares = Shares::at(*solution.model, solution.point.theta, solution.point.root);
   const Meat meat = row_meat(*shares, kind, copies, solution.penalty);
-  const double corner = meat.value.reverse()(0, 0);
+  const Index last = meat.value.cols() - 1;
+  const double corner = meat.value(last, last);
   const bool sound = meat.blind.empty() && corner > kNearlyEmpty * meat.value.trace();
-  return sound ? corner : Finding::kUnknown;
+  if (!sound) return false;
+  const RowMatrix contrast = Vector::Unit(last + 1, last).transpose();
+  finding.se *= std::sqrt(corner);
+  finding.df = few_rows_df(*shares, kind, copies, meat.heaviest, contrast)[0];
+  return true;
 }
 
 std::optional<Finding> examine(const Model& base, const std::optional<RareFitter>& shortcut,
@@ -77,9 +83,9 @@ std::optional<Finding> examine(const Model& base, const std::optional<RareFitter
   finding.se = std::abs(solution.covariance_root()(last, last));
   finding.loglik = solution.point.loglik;
 
-  if (!options.sandwich.empty()) {
-    finding.se *= std::sqrt(sandwich_factor(solution, options.sandwich, copies));
-    if (std::isnan(finding.se)) return std::nullopt;
+  finding.df = std::numeric_limits<double>::infinity();
+  if (!options.sandwich.empty() && !apply_sandwich(solution, options.sandwich, copies, finding)) {
+    return std::nullopt;
   }
   const Matrix contrast = Vector::Unit(size, last);
   if (options.likelihood_ratio) {

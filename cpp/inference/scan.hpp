@@ -26,6 +26,7 @@ struct Finding {
   static constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
   double estimate = kUnknown;
   double se = kUnknown;  // without a sandwich, at a dispersion of 1
+  double df = kUnknown;  // Satterthwaite's if a sandwich rests on few rows, else infinite
   double lower = kUnknown, upper = kUnknown;
   double ratio = kUnknown;
   double observations = kUnknown;

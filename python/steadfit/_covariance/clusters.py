@@ -4,9 +4,9 @@ import numpy as np
 
 from .._estimate import Estimate
 from .._types import Floats, Ints
-from .freedom import Satterthwaite, meat_and_df
+from .freedom import Satterthwaite, core_of, meat_and_df
 from .groups import crossed
-from .sandwich import basis_of, column_directions, core_of, sandwich
+from .sandwich import basis_of, column_directions, sandwich
 from .wald import Covariance
 
 # A cluster's score is multiplied by (1 - its share of the information) ** -power.

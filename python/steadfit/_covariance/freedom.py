@@ -1,4 +1,4 @@
-"""Degrees of freedom that match the mean and variance of a cluster-robust variance."""
+"""Degrees of freedom that match the mean and variance of a sandwich's variance."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ class Satterthwaite:
     power: float
 
     def each(self, contrasts: Floats) -> Floats:
-        core = self._core()
+        core = core_of(self.estimate)
         ways = [meat_and_df(core, codes, self.power, contrasts)[1] for codes in self.clusters]
         df: Floats = np.min(ways, axis=0)
         return df
@@ -37,7 +37,7 @@ class Satterthwaite:
                 f"A small-sample joint test of {count:,} among {size:,} coefficients would need "
                 "over 1 GB. Test fewer at a time, or use cov='CR1' with so many clusters."
             )
-        core, variance = self._core(), 0.0
+        core, variance = core_of(self.estimate), 0.0
         for codes in self.clusters:
             mean = core.cluster_meat(codes, self.power, contrasts, count).mean.reshape(count, count)
             standard = np.linalg.solve(np.linalg.cholesky(mean), contrasts)
@@ -45,8 +45,34 @@ class Satterthwaite:
             variance = max(variance, moments.variance.item())
         return float(count * (count + 1) / variance)
 
-    def _core(self) -> _core.Sandwich:
-        return _core.Sandwich(self.estimate.solution, self.estimate.problem.spec.threads)
+
+@dataclass(frozen=True, eq=False)
+class FewRows:
+    """The same with observations as clusters, for the contrasts that rest on few of them."""
+
+    estimate: Estimate
+    kind: str
+    heaviest: float  # the meat's, which in most large fits rules out any such contrast
+
+    def each(self, contrasts: Floats) -> Floats:
+        """The others keep the plain degrees of freedom."""
+        repeats = self.estimate.problem.rows.repeats
+        df = core_of(self.estimate).few_rows_df(self.kind, repeats, self.heaviest, contrasts)
+        return np.minimum(df, plain_df(self.estimate))
+
+    def joint(self, contrasts: Floats) -> float:
+        """At least the number of contrasts, which leaves their F test 1 degree of freedom."""
+        repeats = self.estimate.problem.rows.repeats
+        df = core_of(self.estimate).joint_rows_df(self.kind, repeats, contrasts)
+        return max(min(df, self.estimate.residual_df), len(contrasts))
+
+
+def core_of(estimate: Estimate) -> _core.Sandwich:
+    return _core.Sandwich(estimate.solution, estimate.problem.spec.threads)
+
+
+def plain_df(estimate: Estimate) -> float:
+    return estimate.residual_df if estimate.problem.spec.family == "gaussian" else np.inf
 
 
 def meat_and_df(

@@ -14,7 +14,8 @@ from .._limits import MAX_ROWS
 from .._types import Floats, Ints
 from .._wording import counted
 from .periods import periods
-from .sandwich import basis_of, core_of, plain_df, sandwich
+from .freedom import core_of, plain_df
+from .sandwich import basis_of, sandwich
 from .wald import Covariance
 
 _LONGEST_GRID = 100_000_000

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._estimate import Estimate
 from .._types import Floats
-from .sandwich import core_of
+from .freedom import core_of
 
 
 def leverage(estimate: Estimate) -> Floats:

@@ -1,6 +1,7 @@
 """Which covariance the options ask for, and whether it has a meaning for the model."""
 
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from .._errors import InputError
 from .._estimate import Estimate
 from .._inputs.options import choice
 from .._problem import Problem
-from .._types import Bools
+from .._types import Bools, Ints
 from .clusters import POWERS, clustered
+from .freedom import core_of, plain_df
 from .groups import cluster_codes
 from .hac import HAC, serial
-from .sandwich import core_of, plain_df, unequal_variance
+from .sandwich import unequal_variance
 from .wald import Covariance
 
 Cov = str | HAC | None
@@ -20,6 +22,17 @@ Cov = str | HAC | None
 _HC = ("HC0", "HC1", "HC2", "HC3", "HC4", "HC4m", "HC5")
 _KINDS = ("model", "augmented", *_HC, *POWERS)
 _COX_KINDS = ("model", "HC0", "HC1", "HC3", *POWERS)
+
+
+class Recipe(Protocol):
+    """What it takes to make a covariance again, as a `Covariance` holds it."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def hac(self) -> HAC | None: ...
+    @property
+    def clusters(self) -> tuple[Ints, ...]: ...
 
 
 def covariance(estimate: Estimate, cov: Cov, cluster: object) -> Covariance:
@@ -39,7 +52,14 @@ def covariance(estimate: Estimate, cov: Cov, cluster: object) -> Covariance:
         return _model_based(estimate)
     if not problem.names:  # no coefficients, but survival curves still follow the kind
         codes = () if cluster is None else cluster_codes(problem, cluster)
-        return replace(_model_based(estimate), kind=kind, label=f"{kind} sandwich", clusters=codes)
+        return replace(
+            _model_based(estimate),
+            kind=kind,
+            label=f"{kind} sandwich",
+            trusts_likelihood=False,
+            forbids_likelihood=bool(codes) or problem.rows.weights is not None,
+            clusters=codes,
+        )
     if kind == "augmented":
         return _augmented(estimate)
     if isinstance(cov, HAC):
@@ -49,7 +69,7 @@ def covariance(estimate: Estimate, cov: Cov, cluster: object) -> Covariance:
     return unequal_variance(estimate, kind)
 
 
-def covariance_like(used: Covariance, estimate: Estimate, rows: Bools | None = None) -> Covariance:
+def covariance_like(used: Recipe, estimate: Estimate, rows: Bools | None = None) -> Covariance:
     """The same kind for another estimate, which was fitted to all of the same rows or to these."""
     index = slice(None) if rows is None else rows
     if used.hac is not None:

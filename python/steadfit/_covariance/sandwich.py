@@ -4,23 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import _core
 from .._errors import InputError
 from .._estimate import Estimate
 from .._types import Floats, Ints
 from .._wording import counted, listing
-from .freedom import Satterthwaite
+from .freedom import FewRows, Satterthwaite, core_of, plain_df
 from .wald import Covariance, touches
 
 _ROUNDING = 1e-15
-
-
-def core_of(estimate: Estimate) -> _core.Sandwich:
-    return _core.Sandwich(estimate.solution, estimate.problem.spec.threads)
-
-
-def plain_df(estimate: Estimate) -> float:
-    return estimate.residual_df if estimate.problem.spec.family == "gaussian" else np.inf
 
 
 def unequal_variance(estimate: Estimate, kind: str) -> Covariance:
@@ -36,12 +27,14 @@ def unequal_variance(estimate: Estimate, kind: str) -> Covariance:
     else:
         meat = core.row_meat(kind, rows.repeats, 1.0)
     blind = meat.blind
-    if estimate.problem.spec.family == "cox":
+    is_cox = estimate.problem.spec.family == "cox"
+    if is_cox:
         confined = core.confined_columns(np.arange(len(rows), dtype=np.int32))
         alone = [j for j, row in confined if rows.repeats is None or rows.repeats[row] == 1]
         blind += column_directions(estimate, alone)
-    label = f"{kind} sandwich"
-    return sandwich(estimate, kind, label, meat.value, plain_df(estimate), basis_of(blind), "row")
+    few_rows = None if is_cox or kind in ("HC0", "HC1") else FewRows(estimate, kind, meat.heaviest)
+    label, df, basis = f"{kind} sandwich", plain_df(estimate), basis_of(blind)
+    return sandwich(estimate, kind, label, meat.value, df, basis, "row", few_rows=few_rows)
 
 
 def column_directions(estimate: Estimate, columns: Sequence[int]) -> list[Floats]:
@@ -71,21 +64,27 @@ def sandwich(
     notes: tuple[str, ...] = (),
     clusters: tuple[Ints, ...] = (),
     satterthwaite: Satterthwaite | None = None,
+    few_rows: FewRows | None = None,
 ) -> Covariance:
     """The covariance with this meat, whose terms each come from one `unit`."""
     problem, size = estimate.problem, len(meat)
-    degrees = np.full(size, df, dtype=float)
+    degrees = np.full(size, df, dtype=float) if few_rows is None else few_rows.each(estimate.root)
     # Where all residuals vanish, an error is as small as rounding allows, and never 0.
     floor = estimate.dispersion if estimate.is_exact else _ROUNDING * (meat.diagonal().max() or 1)
     if blind is not None:
         hidden = np.flatnonzero(touches(estimate.root, blind))
         if satterthwaite is not None:
             degrees[hidden] = np.nan
+        elif few_rows is not None:
+            degrees[hidden] = plain_df(estimate)
         if len(hidden):
             names = listing([problem.names[j] for j in hidden], limit=10)
             reason = f"one {unit} alone determines each, so residuals cannot show its error"
             remedy = "fit.with_cov('model') gives the errors that hold if the model does"
             notes += (f"Errors not estimable (n.e.) for {names}: {reason}. {remedy}.",)
+    if few_rows is not None and len(sparse := np.flatnonzero(degrees < df)):
+        names = listing([problem.names[j] for j in sparse], limit=10)
+        notes += (f"Satterthwaite degrees of freedom for {names}: few rows determine the error.",)
     return Covariance(
         kind,
         label,
@@ -98,4 +97,5 @@ def sandwich(
         clusters=clusters,
         blind=blind,
         satterthwaite=satterthwaite,
+        few_rows=few_rows,
     )

@@ -13,7 +13,7 @@ from .._estimate import Estimate
 from .._results.tests import Test
 from .._types import Bools, Floats, Ints
 from .._wording import counted, listing
-from .freedom import Satterthwaite
+from .freedom import FewRows, Satterthwaite, plain_df
 
 if TYPE_CHECKING:
     from .hac import HAC
@@ -41,6 +41,12 @@ class Covariance:
     hac: HAC | None = None  # its time is each kept row's period
     blind: Floats | None = None  # orthonormal rows: the directions in which the meat says nothing
     satterthwaite: Satterthwaite | None = None  # if each contrast has its own degrees of freedom
+    few_rows: FewRows | None = None  # if those that rest on few rows have
+
+    @property
+    def on_few_rows(self) -> Bools:
+        """Which coefficients have their own degrees of freedom for that reason."""
+        return (self.df < plain_df(self.estimate)) & (self.few_rows is not None)
 
     @cached_property
     def vcov(self) -> Floats:
@@ -63,9 +69,10 @@ class Covariance:
 
     def degrees(self, contrasts: Floats) -> Floats:
         """The degrees of freedom of those variances."""
-        if self.satterthwaite is None:
+        freedom = self.satterthwaite or self.few_rows
+        if freedom is None:
             return np.full(len(contrasts), self.df[0])
-        return self.satterthwaite.each(contrasts @ self.estimate.root)
+        return freedom.each(contrasts @ self.estimate.root)
 
     def contrast(self, weights: Floats) -> tuple[float, float]:
         """The standard error and degrees of freedom of weights @ coef."""
@@ -87,10 +94,11 @@ class Covariance:
             raise self._too_few_for(count)
         distances = axes.T @ np.linalg.solve(upper.T, coef[columns])
         chi_square = float(np.sum(distances**2 / variances))
-        if self.satterthwaite is None or count == 1:
+        freedom = self.few_rows if self.on_few_rows[columns].any() else self.satterthwaite
+        if freedom is None or count == 1:
             return Test.wald(chi_square, count, float(self.df[columns[0]]))
 
-        wishart = self.satterthwaite.joint(basis.T)  # Hotelling's T² on these degrees of freedom
+        wishart = freedom.joint(basis.T)  # Hotelling's T² on these degrees of freedom
         df = wishart - count + 1
         if df <= 0:
             raise self._too_few_for(count)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._covariance import Covariance
+from .._covariance.freedom import core_of
 from .._covariance.groups import crossed
-from .._covariance.sandwich import core_of
 from .._types import Floats, Ints
 
 _BLOCK_VALUES = 1 << 22
@@ -28,6 +28,8 @@ def blocks(count: int, values_each: int) -> Iterator[slice]:
 
 def degrees_of(covariance: Covariance, gradients: Floats) -> Floats:
     """Each one's degrees of freedom. It takes a pass over the clusters, unless they are ample."""
+    if covariance.on_few_rows.any():
+        return covariance.degrees(gradients)
     plain = min((float(codes.max()) for codes in covariance.clusters), default=np.inf)
     least = float(covariance.df.min()) if len(covariance.df) else plain
     if covariance.satterthwaite is None or least > _AMPLE_DF:

@@ -1,6 +1,6 @@
 """How a fit was made, in words for a paper."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -81,11 +81,14 @@ def _data(fit: Inference) -> Iterator[str]:
         text += f", after leaving out {counted(len(fit.dropped), 'row')} with {reason}"
     yield f"{text}."
     if separation := fit.separation:
-        from .labels import Labeller  # it loads pandas
+        yield f"Without the penalty, no finite estimate exists for {_named(fit, separation)}."
 
-        problem = fit._estimate.problem
-        separated = [f"'{Labeller().coefficient(problem, k)}'" for k in separation]
-        yield f"Without the penalty, no finite estimate exists for {_joined(separated)}."
+
+def _named(fit: Inference, coefficients: Iterable[str]) -> str:
+    from .labels import Labeller  # it loads pandas
+
+    problem = fit._estimate.problem
+    return _joined([f"'{Labeller().coefficient(problem, name)}'" for name in coefficients])
 
 
 def _inference(fit: Inference) -> Iterator[str]:
@@ -105,13 +108,19 @@ def _inference(fit: Inference) -> Iterator[str]:
             f"from {penalized}likelihood-ratio tests."
         )
         return
-    law = "the normal distribution"
-    if covariance.satterthwaite is not None:
+    law, few = "the normal distribution", np.flatnonzero(covariance.on_few_rows)
+    if covariance.satterthwaite is not None or 0 < len(few) == len(degrees):
         law = "the t distribution with Satterthwaite degrees of freedom"
-    elif np.isfinite(degrees).any():
-        law = f"the t distribution with {counted(round(degrees[0]), 'degree')} of freedom"
+    elif np.isfinite(plain := degrees.max(initial=-np.inf)):
+        law = f"the t distribution with {counted(round(plain), 'degree')} of freedom"
     errors = ", with classical standard errors" * (covariance.kind == "model")
     yield f"Confidence intervals and p-values are Wald's, from {law}{errors}."
+    if 0 < len(few) < len(degrees):
+        names = _named(fit, [fit.names[j] for j in few])
+        yield (
+            f"Few observations determine the standard error of {names}, so the t "
+            "distribution with Satterthwaite degrees of freedom is used there."
+        )
 
 
 def _sandwich_sources(fit: Inference) -> Iterator[str]:

@@ -32,7 +32,7 @@ def scan_block(plan: Plan, block: Block) -> Findings:
         values = np.ascontiguousarray(values)
 
     findings = no_findings(values.shape[1])
-    if plan.cov == "model" or (plan.cov in _CORE_SANDWICHES and problem.spec.family != "cox"):
+    if plan.kind == "model" or (plan.kind in _CORE_SANDWICHES and problem.spec.family != "cox"):
         _settle_in_core(plan, block._replace(values=values), findings)
     unsettled = np.flatnonzero(np.isnan(findings["estimate"]))
     settled = len(findings) - len(unsettled)
@@ -49,26 +49,26 @@ def _settle_in_core(plan: Plan, block: Block, findings: Findings) -> None:
     if plan.uses_likelihood and plan.level is not None:
         z = -float(special.ndtri((1 - plan.level) / 2))
     steps_each = 1 + plan.uses_likelihood + 2 * (z is not None)
-    estimate, se, lower, upper, ratio, n, loglik = _core.scan(
+    estimate, se, df, lower, upper, ratio, n, loglik = _core.scan(
         build_model(plan.problem, [plan.columns]),
         block.values,
         firth=spec.firth,
         init=plan.start,
         likelihood_ratio=plan.uses_likelihood,
         z=z,
-        sandwich="" if plan.cov == "model" else str(plan.cov),
+        sandwich="" if plan.kind == "model" else plan.kind,
         copies=rows.repeats,
         may_drop_rows=rows.weights is None,
         largest_extent=MAX_MAGNITUDE,
         threads=plan.threads,
         progress=(lambda steps: report(steps / steps_each)) if report else None,
     )
-    df, settled = np.full(len(n), np.inf), ~np.isnan(estimate)
+    settled = ~np.isnan(estimate)
     if spec.family == "gaussian":
-        df = n - len(plan.start)
-        spread = np.sqrt(np.abs(2 * loglik) / df)
+        residual_df = n - len(plan.start)
+        df, spread = np.minimum(df, residual_df), np.sqrt(np.abs(2 * loglik) / residual_df)
         settled &= spread > _NEARLY_EXACT * np.abs(rows.y).max()
-        se = se * spread if plan.cov == "model" else se
+        se = se * spread if plan.kind == "model" else se
     found = {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "ratio": ratio}
     for name, column in {**found, "df": df, "n": n}.items():
         findings[name][settled] = column[settled]

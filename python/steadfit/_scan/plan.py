@@ -49,7 +49,8 @@ class Plan:
     problem: Problem
     columns: Floats  # the base model's, without the intercept
     start: Floats  # the base estimate, and 0 for the candidate
-    cov: str | HAC
+    kind: str  # of covariance
+    hac: HAC | None
     clusters: tuple[Ints, ...]
     uses_likelihood: bool  # for tests and limits
     level: float | None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._covariance import HAC, Covariance, covariance
+from .._covariance import Covariance, covariance_like
 from .._errors import ConvergenceError, InputError, SeparationError
 from .._estimate import Estimate
 from .._limits import MAX_MAGNITUDE
@@ -86,10 +86,7 @@ def _is_in_range(values: Floats) -> bool:
 
 def _covariance(plan: Plan, estimate: Estimate, complete: Bools) -> Covariance | None:
     """None if the complete rows are too few for it, as when they lie in one cluster."""
-    cov, clusters = plan.cov, [codes[complete] for codes in plan.clusters]
-    if isinstance(cov, HAC):
-        cov = replace(cov, time=np.asarray(cov.time)[complete])
     try:
-        return covariance(estimate, cov, clusters or None)
+        return covariance_like(plan, estimate, complete)
     except InputError:
         return None

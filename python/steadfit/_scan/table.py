@@ -63,15 +63,14 @@ def scan(fit: Fit, candidates: object, *, level: float | None = None) -> pd.Data
 
 def _plan(fit: Fit, level: float | None, threads: int) -> Plan:
     estimate, covariance = fit._estimate, fit._covariance
-    # A fit with no coefficients trusts its likelihood whatever covariance it was asked for.
-    is_sandwich = covariance.kind not in ("model", "augmented")
     return Plan(
         problem=replace(estimate.problem, encoder=None),
         columns=estimate.X[:, estimate.problem.spec.intercept :],
         start=np.append(estimate.coef, 0),
-        cov=covariance.hac or covariance.kind,
+        kind=covariance.kind,
+        hac=covariance.hac,
         clusters=covariance.clusters,
-        uses_likelihood=fit._uses_likelihood(None, "lr") and not is_sandwich,
+        uses_likelihood=fit._uses_likelihood(None, "lr"),
         level=level,
         threads=threads,
     )
