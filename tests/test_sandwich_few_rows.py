@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import linalg, stats
 
 import steadfit as sf
 
@@ -30,16 +30,16 @@ def fit_of(family, data, formula=FORMULA, **options):
     return sf.glm(formula, data, family=family, **options)
 
 
-def by_definition(X, weights, kind, contrasts):
-    """From the n x n covariance of the residuals. For several contrasts, the Wishart's."""
-    X, contrasts = X * np.sqrt(weights)[:, None], np.atleast_2d(contrasts)
+def by_definition(X, weights, kind, contrast):
+    """From the n x n covariance of the residuals."""
+    X = X * np.sqrt(weights)[:, None]
     solver = np.linalg.pinv(X)
     residuals = np.eye(len(X)) - X @ solver
     h = 1 - residuals.diagonal()
     exponent = {"HC2": 1, "HC3": 2, "HC4": np.minimum(4, h / h.mean())}[kind]
-    a = contrasts @ solver / (1 - h) ** (exponent / 2)
-    a = np.linalg.solve(np.linalg.cholesky((a * (1 - h)) @ a.T), a)
-    return len(a) * (len(a) + 1) / (2 * np.square(a.T @ a * residuals).sum())
+    a = contrast @ solver / (1 - h) ** (exponent / 2)
+    covariance = np.outer(a, a) * residuals
+    return covariance.trace() ** 2 / np.square(covariance).sum()
 
 
 def design(data):
@@ -60,10 +60,12 @@ def test_coefficients_contrasts_and_joint_tests_match_the_definition(family, kin
     assert_allclose(fit.df, expected[:6], rtol=PRECISION)
     assert_allclose([fit.contrast(row).df for row in contrasts], expected, rtol=PRECISION)
 
-    columns = [1, 3]
-    wishart = by_definition(X, weights, kind, units[columns])
-    square = fit.coef[columns] @ np.linalg.solve(fit.vcov[columns][:, columns], fit.coef[columns])
-    pvalue = stats.f.sf(square * (wishart - 1) / (2 * wishart), 2, wishart - 1)
+    tested = units[[1, 3]]
+    model_based = tested @ np.linalg.inv((X.T * weights) @ X) @ tested.T
+    axes = linalg.eigh(tested @ fit.vcov @ tested.T, model_based)[1].T @ tested
+    law = stats.t(plain) if family == "gaussian" else stats.norm
+    square = sum(law.isf(fit.contrast(axis).pvalue / 2) ** 2 for axis in axes)
+    pvalue = stats.f.sf(square / 2, 2, plain) if family == "gaussian" else stats.chi2.sf(square, 2)
     assert_allclose(fit.test("x", "ten").pvalue, pvalue, rtol=PRECISION)
     assert fit.test("x", "half").df_denominator == plain
     assert_allclose([fit.test(name).pvalue for name in fit.names], fit.pvalues())
@@ -101,9 +103,19 @@ def test_hc0_hc1_and_errors_that_are_not_estimable_keep_the_plain_degrees():
         assert_array_equal(fit.with_cov(kind).df, ROWS - 4)
 
 
-def test_a_joint_test_of_many_tiny_levels_keeps_one_degree_of_freedom():
-    data = simulate().assign(site=np.minimum(np.arange(ROWS) // 2, 6))
-    assert sf.ols("y ~ C(site)", data).test().df_denominator == 1
+def test_a_joint_test_holds_its_size_when_one_of_many_columns_is_rare():
+    rng = np.random.default_rng(2)
+    X = np.column_stack([np.arange(ROWS) < 2, rng.normal(size=(ROWS, 10))])
+    pvalues = np.array([sf.arrays.ols(X, y).test().pvalue for y in rng.normal(size=(500, ROWS))])
+    assert 0.02 < (pvalues < 0.05).mean() < 0.075
+    assert (pvalues < 1e-3).mean() < 0.01
+    assert sf.arrays.ols(X, 100 * X[:, 1] + rng.normal(size=ROWS)).test().pvalue < 1e-100
+
+
+def test_a_joint_test_does_not_depend_on_the_reference_level():
+    site = np.minimum(np.arange(ROWS) // 3, 6)
+    first, last = (sf.ols("y ~ C(site)", simulate().assign(site=s)).test() for s in (site, -site))
+    assert_allclose(first.pvalue, last.pvalue, rtol=PRECISION)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

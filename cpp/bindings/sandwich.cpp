@@ -48,13 +48,6 @@ class Sandwich {
     return in_task([&] { return few_rows_df(*shares_, kind, counts, heaviest, contrasts); });
   }
 
-  double joint_rows(const std::string& kind, const std::optional<Vector>& copies,
-                    const RowMatrix& contrasts) const {
-    const Vector& counts = checked(copies);
-    check_contrasts(contrasts, 1);
-    return in_task([&] { return joint_rows_df(*shares_, kind, counts, contrasts); });
-  }
-
   ClusterMeat by_cluster(const Indices& codes, double power, const RowMatrix& contrasts,
                          Index block) const {
     check_rows(codes.size());
@@ -122,7 +115,6 @@ void bind_sandwich(py::module_& module) {
       .def("augmented_information", &Sandwich::augmented, "copies"_a)
       .def("row_meat", &Sandwich::by_row, "kind"_a, "copies"_a, "scale"_a)
       .def("few_rows_df", &Sandwich::few_rows, "kind"_a, "copies"_a, "heaviest"_a, "contrasts"_a)
-      .def("joint_rows_df", &Sandwich::joint_rows, "kind"_a, "copies"_a, "contrasts"_a)
       .def("cluster_meat", &Sandwich::by_cluster, "codes"_a, "power"_a, "contrasts"_a, "block"_a)
       .def("confined_columns", &Sandwich::confined, "codes"_a);
 }

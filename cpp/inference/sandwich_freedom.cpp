@@ -1,6 +1,5 @@
 #include "inference/sandwich_freedom.hpp"
 
-#include "base/linalg.hpp"
 #include "base/memory.hpp"
 #include "inference/sandwich_products.hpp"
 
@@ -13,7 +12,7 @@ constexpr double kMostDf = 100, kResidualsForEachDf = 20;
 // Observations of less weight than this add less than this to 1 / df, all together.
 constexpr double kWeightless = 1e-4;
 // The sum over pairs takes at most so many rows, or as many as so much work on a narrow design
-// allows, and none whose ‖a‖² is so far below the typical.
+// allows, and none whose a² is so far below the typical.
 constexpr Index kMostPaired = 512, kGramWork = 1 << 21;
 constexpr double kFaint = 1e-4;
 constexpr Index kScreenedTogether = 8192, kSolvedTogether = 32;  // contrasts
@@ -26,9 +25,6 @@ struct Witnesses {
 
   Witnesses(Index rows, Index width)
       : u(allocate<RowMatrix>(rows, width)), copies(rows), h(rows), factor(rows) {}
-
-  // What each adds to the mean, beyond its share of the information, for each unit of (cᵀu)².
-  Array excess() const { return copies * (factor * (1 - h) - 1); }
 };
 
 struct Observations {
@@ -104,31 +100,27 @@ Array least_df(const Observations& observations, double lightest, const RowMatri
   return mean.square() / (sums.col(2) + lightest * (1 + lightest) * rest);
 }
 
-// Half the summed variance, where each row of `along` is C u. Rows left out of the sum over pairs
-// count with their bound.
-double spread(const Witnesses& rows, const Matrix& along) {
-  const Array size = rows.factor * along.rowwise().squaredNorm().array();
+// `squares` holds each (cᵀu)². Rows left out of the sum over pairs count with their bound.
+double half_variance(const Witnesses& rows, const Array& squares) {
+  const Array size = rows.factor * squares;
   const Array fourth = rows.copies * size.square();
   const double faint = kFaint * fourth.sum() / (rows.copies * size).sum();
   std::vector<Index> paired;
   for (Index i = 0; i < size.size(); ++i) {
     if (size[i] > faint) paired.push_back(i);
   }
-  const bool through_gram = along.cols() == 1 && Index(paired.size()) > rows.u.cols();
-  const Index affordable = through_gram ? kGramWork / (rows.u.cols() * rows.u.cols()) : 0;
-  const Index most = std::max(kMostPaired, affordable);
+  const Index most = std::max(kMostPaired, kGramWork / (rows.u.cols() * rows.u.cols()));
   if (Index(paired.size()) > most) {
     std::nth_element(paired.begin(), paired.begin() + most, paired.end(),
                      [&](Index i, Index j) { return fourth[i] > fourth[j]; });
     paired.resize(most);
   }
 
-  Matrix u = rows.u(paired, Eigen::placeholders::all), a = along(paired, Eigen::placeholders::all);
-  a.array().colwise() *= (rows.copies(paired) * rows.factor(paired)).sqrt();
+  Matrix v = rows.u(paired, Eigen::placeholders::all);
+  v.array().colwise() *= (rows.copies(paired) * size(paired)).sqrt();
+  if (v.rows() < v.cols()) v.transposeInPlace();  // vᵀv and v vᵀ have the same norm
   const double own = (fourth * (1 - rows.h)).sum() - (fourth(paired) * rows.h(paired)).sum();
-  if (!through_gram) return own + (a * a.transpose()).cwiseProduct(u * u.transpose()).squaredNorm();
-  u.array().colwise() *= a.col(0).array();
-  return own + (u.transpose() * u).squaredNorm();
+  return own + (v.transpose() * v).squaredNorm();
 }
 
 }  // namespace
@@ -154,7 +146,8 @@ Vector few_rows_df(const Shares& shares, std::string_view kind, const Vector& co
   if (doubtful.empty()) return df;
 
   const Witnesses all = rows.witnesses();
-  const Array excess = all.excess();
+  // What each row adds to the mean beyond its share of the information; those shares sum to 1.
+  const Array excess = all.copies * (all.factor * (1 - all.h) - 1);
   const Index count = doubtful.size();
   parallel_for(divide_up(count, kSolvedTogether), 0.2 * count * all.u.size(), [&](Index part, int) {
     const Index first = part * kSolvedTogether;
@@ -164,25 +157,12 @@ Vector few_rows_df(const Shares& shares, std::string_view kind, const Vector& co
     const Matrix along = all.u * Matrix(units.leftCols(batch.size()));
     for (Index j = 0; j < along.cols(); ++j) {
       checkpoint();
-      const double mean = 1 + (excess * along.col(j).array().square()).sum();
-      const double its = square(mean) / spread(all, along.col(j));
+      const Array squares = along.col(j).array().square();
+      const double its = square(1 + (excess * squares).sum()) / half_variance(all, squares);
       if (its < few) df[batch[j]] = std::max(1.0, its);
     }
   });
   return df;
-}
-
-double joint_rows_df(const Shares& shares, std::string_view kind, const Vector& copies,
-                     const RowMatrix& contrasts) {
-  const Witnesses rows =
-      Observations{shares, copies, inflation_of(shares, kind, copies)}.witnesses();
-  const Index count = contrasts.rows();
-  const Matrix along = rows.u * Matrix(unit_columns(contrasts).leftCols(count));
-  const Matrix weighted = along.array().colwise() * rows.excess();
-  const Matrix mean = Matrix::Identity(count, count) + along.transpose() * weighted;
-  const auto [values, vectors] = symmetric_spectrum(mean);
-  const Matrix to_unit_mean = vectors * values.cwiseSqrt().cwiseInverse().asDiagonal();
-  return count * (count + 1) / (2 * spread(rows, along * to_unit_mean));
 }
 
 }  // namespace steadfit

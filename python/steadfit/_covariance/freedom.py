@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from .. import _core
 from .._errors import InputError
@@ -60,11 +61,13 @@ class FewRows:
         df = core_of(self.estimate).few_rows_df(self.kind, repeats, self.heaviest, contrasts)
         return np.minimum(df, plain_df(self.estimate))
 
-    def joint(self, contrasts: Floats) -> float:
-        """At least the number of contrasts, which leaves their F test 1 degree of freedom."""
-        repeats = self.estimate.problem.rows.repeats
-        df = core_of(self.estimate).joint_rows_df(self.kind, repeats, contrasts)
-        return max(min(df, self.estimate.residual_df), len(contrasts))
+    def equivalent(self, t: Floats, contrasts: Floats) -> Floats:
+        """The sizes of t that have these contrasts' p-values on the plain degrees of freedom."""
+        tails = special.stdtr(self.each(contrasts), -np.abs(t))
+        plain = plain_df(self.estimate)
+        quantiles = special.ndtri(tails) if np.isinf(plain) else special.stdtrit(plain, tails)
+        sizes: Floats = np.fmin(np.abs(quantiles), np.abs(t))  # a tail may underflow
+        return sizes
 
 
 def core_of(estimate: Estimate) -> _core.Sandwich:

@@ -13,8 +13,8 @@ from .._inputs.options import choice, whole_number
 from .._limits import MAX_ROWS
 from .._types import Floats, Ints
 from .._wording import counted
-from .periods import periods
 from .freedom import core_of, plain_df
+from .periods import periods
 from .sandwich import basis_of, sandwich
 from .wald import Covariance
 

@@ -94,11 +94,14 @@ class Covariance:
             raise self._too_few_for(count)
         distances = axes.T @ np.linalg.solve(upper.T, coef[columns])
         chi_square = float(np.sum(distances**2 / variances))
-        freedom = self.few_rows if self.on_few_rows[columns].any() else self.satterthwaite
-        if freedom is None or count == 1:
+        if self.few_rows is not None and count > 1 and self.on_few_rows[columns].any():
+            # One denominator for all axes would let many sound ones vouch for an unsound one.
+            t = self.few_rows.equivalent(distances / np.sqrt(variances), (basis @ axes).T)
+            return Test.wald(float(t @ t), count, plain_df(self.estimate))
+        if self.satterthwaite is None or count == 1:
             return Test.wald(chi_square, count, float(self.df[columns[0]]))
 
-        wishart = freedom.joint(basis.T)  # Hotelling's T² on these degrees of freedom
+        wishart = self.satterthwaite.joint(basis.T)  # Hotelling's T² on these degrees of freedom
         df = wishart - count + 1
         if df <= 0:
             raise self._too_few_for(count)

@@ -111,7 +111,7 @@ def _inference(fit: Inference) -> Iterator[str]:
     law, few = "the normal distribution", np.flatnonzero(covariance.on_few_rows)
     if covariance.satterthwaite is not None or 0 < len(few) == len(degrees):
         law = "the t distribution with Satterthwaite degrees of freedom"
-    elif np.isfinite(plain := degrees.max(initial=-np.inf)):
+    elif np.isfinite(plain := max(degrees, default=np.inf)):
         law = f"the t distribution with {counted(round(plain), 'degree')} of freedom"
     errors = ", with classical standard errors" * (covariance.kind == "model")
     yield f"Confidence intervals and p-values are Wald's, from {law}{errors}."
