@@ -84,3 +84,10 @@ def test_one_far_value_does_not_hold_its_coefficient_at_zero(model, rows):
     x[time.argmin()] = 1e9  # it agrees with the trend, so it adds nothing at the true maximum
     for options in ({}, {"init": 0 * clean.coef}, {"firth": False}):
         assert_close(getattr(sf.arrays, model)(x, *outcome, **options).coef, clean.coef, 0.03)
+
+
+def test_a_limit_beyond_a_second_branch_of_maxima():
+    case = hard_case("logistic", "p_near_events", 4)
+    fit = sf.arrays.glm(**case, family="binomial", link="probit")
+    # The nearest branch crosses the cutoff at 13.68.
+    assert 14 < fit.conf_int()[7, 1] < 26.8

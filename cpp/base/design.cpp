@@ -23,6 +23,17 @@ double typical_value(ColumnView column, Index rows) {
   return sample[count / 2];
 }
 
+// How many of the last columns lie side by side in memory, as in a row-major array, if that is
+// enough to copy them faster by rows.
+Index adjacent_columns(const std::vector<ColumnView>& columns) {
+  const auto are_apart = [](ColumnView right, ColumnView left) {
+    return right.data != left.data + 1 || right.stride != left.stride;
+  };
+  const auto gap = std::adjacent_find(columns.rbegin(), columns.rend(), are_apart);
+  const Index count = gap == columns.rend() ? columns.size() : gap - columns.rbegin() + 1;
+  return count >= 2 * kLanes ? count : 0;
+}
+
 Vector appended(Vector values, double last) {
   values.conservativeResize(values.size() + 1);
   values[values.size() - 1] = last;
@@ -85,8 +96,13 @@ DesignPtr Design::read(const std::vector<ColumnView>& columns, Index rows, Const
     for (Index j = count - columns.size(); j < count; ++j) centre[j] = typical_value(all[j], rows);
   }
   std::shared_ptr<Design> design(new Design(rows, centre, constant));
+  const Index side_by_side = adjacent_columns(columns), apart = count - side_by_side;
   const auto source = [&](Span span, RowMatrix& tile) {
-    for (Index j = 0; j < count; ++j) {
+    for (Index i = 0; side_by_side && i < span.count; ++i) {
+      const double* row = all[apart].data + (span.first + i) * all[apart].stride;
+      tile.row(i).segment(apart, side_by_side) = Eigen::RowVectorXd::Map(row, side_by_side);
+    }
+    for (Index j = 0; j < apart; ++j) {
       const ColumnView column = all[j];
       for (Index i = 0; i < span.count; ++i) tile(i, j) = column[span.first + i];
     }

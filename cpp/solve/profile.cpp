@@ -2,200 +2,171 @@
 
 #include <algorithm>
 
-#include "solve/search.hpp"
+#include "solve/constrained.hpp"
 
 namespace steadfit {
 namespace {
 
 constexpr double kNotFound = std::numeric_limits<double>::quiet_NaN();
 
-// Maximizes under constraints, starting from what is known at the estimate.
-class Profiler {
+Constraint at_place(const Vector& normal, double place) {
+  return {normal, Vector::Constant(1, place)};
+}
+
+// Follows one branch of constrained maxima up normalᵀθ, to where the signed root of the deviance
+// is z. That root is nearly linear, so it takes Newton steps on it, within a bracket.
+class Walk {
  public:
-  explicit Profiler(const Solution& solution)
-      : solution_(solution), estimate_(solution.point), exact_(*solution.model, solution.penalty) {}
+  Walk(ConstrainedSolver& solver, const Vector& normal, double z, const Point& from)
+      : solver_(solver), normal_(normal), z_(z), inside_(station(from)) {}
 
-  double likelihood_ratio(const Constraint& constraint) {
-    const Vector start = approach(constraint.nearest(estimate_.theta, estimate_), constraint).first;
-    Summit summit = settle(exact_.at(start), constraint);
-    if (!summit.converged()) {
-      summit = settle(exact_.at(constraint.nearest(neutral_start(exact_.model()), estimate_)),
-                      constraint);
-    }
-    summit = highest(std::move(summit), constraint);
-    return summit.converged() ? std::max(0.0, 2 * (estimate_.value - summit.value())) : kNotFound;
-  }
+  struct End {
+    double limit = kNotFound;
+    Summit summit;  // the last constrained maximum
+  };
 
-  // The largest value of normalᵀθ in the confidence set.
-  double upper_limit(const Vector& normal, double z) {
-    constexpr int kMostBranches = 12;
-    const double floor = estimate_.value - square(z) / 2;
-    Point from = estimate_;
-    for (const Point& maximum : solution_.lesser_maxima) {  // the set need not be an interval
-      if (maximum.value > floor && normal.dot(maximum.theta - from.theta) > 0) from = maximum;
+  End run() {
+    constexpr int kMostStations = 200;
+    for (int count = 0; count < kMostStations; ++count) {
+      double place = next_place();
+      const Vector start = count == 0 ? first_start(place) : start_at(place, base().point);
+      auto [summit, settled] =
+          solver_.climb_from(start, at_place(normal_, place), roughness(count));
+      if (!summit.converged()) {
+        stride_ = (place - inside_.place) / 3;
+        continue;
+      }
+      Station next = station(summit.top());
+      if (settled && is_at_limit(next)) return {next.newton_place(), std::move(summit)};
+      // A rough maximum very near the limit may be on the wrong side of it, so it bounds nothing.
+      const bool bounds = settled || std::abs(next.gap) > summit.decrement;
+      record(std::move(next), bounds, count);
     }
-    for (int branch = 0; branch < kMostBranches; ++branch) {
-      auto [limit, summit] = walk(from, normal, z, branch == 0);
-      if (std::isnan(limit)) break;
-      const double reached = summit.value();
-      const Constraint there = at(normal, normal.dot(summit.point.theta));
-      summit = highest(std::move(summit), there);
-      if (summit.value() < std::max(reached, floor) + 1e-7) return limit;
-      from = summit.top();
-    }
-    return kNotFound;
+    return {};
   }
 
  private:
-  // One constrained maximum on the way to a limit.
+  // One constrained maximum on the way.
   struct Station {
     Point point;
     double place;  // normalᵀθ
     double gap;    // the signed root of the deviance, less z
     double rate;   // its derivative in the place
+    double error;  // the standard error of the place
+    double newton_place() const { return place - gap / rate; }
   };
 
-  static Constraint at(const Vector& normal, double place) {
-    return {normal, Vector::Constant(1, place)};
-  }
-
-  // The quadratic model predicts the last step's gain, to a relative error of about the reach.
-  Tolerance tolerance(double reach) const {
-    const bool observed = exact_.model().information_kind() != Information::kExpected;
-    return {std::clamp(1e-7 / reach, 1e-10, observed ? 1e-4 : 1e-7)};
-  }
-
-  Summit settle(Point start, const Constraint& constraint) {
-    const Tolerance needed = tolerance(std::max(estimate_.reach, start.reach));
-    return climb(exact_, std::move(start), constraint, needed);
-  }
-
-  // A better start and its approximate value, from O(np) steps, where those can be trusted.
-  std::pair<Vector, std::optional<Summit>> approach(const Vector& start,
-                                                    const Constraint& constraint) {
-    if (estimate_.reach > 1) return {start, std::nullopt};
-    Frozen frozen(exact_, estimate_);
-    Summit summit = climb(frozen, frozen.at(start), constraint, {1e-2});
-    if (!summit.converged()) return {start, std::nullopt};
-    return {summit.theta(), std::move(summit)};
-  }
-
-  // The estimate has been searched around already. In large data most constraints leave its
-  // uncertain rows as they were, and so cannot have made a new maximum.
-  bool calls_for_search(const Point& point) const {
-    if (!point.valid()) return false;
-    if (!solution_.lesser_maxima.empty()) return true;
-    if (!may_hide_maxima(exact_, point) && !may_hide_maxima(exact_, estimate_)) return false;
-    const bool changed = std::abs(std::log(point.reach / estimate_.reach)) > 0.3;
-    return changed || search_effort(exact_.model().design()) == 1;
-  }
-
-  Summit highest(Summit summit, const Constraint& constraint) {
-    if (!calls_for_search(summit.point)) return summit;
-    std::vector<Vector> seeds{constraint.nearest(estimate_.theta, estimate_),
-                              constraint.nearest(neutral_start(exact_.model()), estimate_)};
-    for (const Point& maximum : solution_.lesser_maxima) {
-      seeds.push_back(constraint.nearest(maximum.theta, maximum));
-    }
-    const Tolerance needed = tolerance(summit.point.reach);
-    return std::move(search(exact_, std::move(summit), constraint, needed, seeds).front());
-  }
-
-  Station station(Point point, const Vector& normal, double z) const {
-    const Vector whitened = point.root.transpose() * normal;
-    const double slope =
-        whitened.dot(point.root.transpose() * point.gradient) / whitened.squaredNorm();
-    const double root = std::sqrt(std::max(0.0, 2 * (estimate_.value - point.value)));
+  Station station(Point point) const {
+    const Vector whitened = point.root.transpose() * normal_;
+    const double error = whitened.norm(), place = normal_.dot(point.theta);
+    const double slope = whitened.dot(point.root.transpose() * point.gradient) / square(error);
+    const double root = std::sqrt(std::max(0.0, 2 * (solver_.estimate().value - point.value)));
     // At a maximum the slope says nothing, but the curvature does.
-    const bool level = root < 1e-3 || std::abs(slope) * whitened.norm() < 1e-4;
-    const double place = normal.dot(point.theta);
-    return {std::move(point), place, root - z, level ? 1 / whitened.norm() : -slope / root};
+    const bool level = root < 1e-3 || std::abs(slope) * error < 1e-4;
+    return {std::move(point), place, root - z_, level ? 1 / error : -slope / root, error};
   }
 
-  // Newton's method on the signed root of the deviance, which is nearly linear, within a bracket.
-  // Returns the limit and the last constrained maximum.
-  std::pair<double, Summit> walk(const Point& from, const Vector& normal, double z, bool first) {
-    constexpr int kMostStations = 200;
-    Station inside = station(from, normal, z);
-    std::optional<Station> outside, unsure;
-    const double origin = normal.dot(estimate_.theta);
-    double stride = kInfinity;  // shrinks when a constrained fit fails
-    double last_gap = kInfinity;
-    bool bisect = false;
+  const Station& base() const {
+    if (stride_ < kInfinity) return inside_;
+    if (unsure_) return *unsure_;
+    return outside_ && outside_->gap < -inside_.gap ? *outside_ : inside_;
+  }
 
-    for (int count = 0; count < kMostStations; ++count) {
-      const Station* base = outside && outside->gap < -inside.gap ? &*outside : &inside;
-      if (unsure) base = &*unsure;
-      double place = base->place - base->gap / base->rate;
-      if (!outside) {
-        const double error = (inside.point.root.transpose() * normal).norm();
-        const double farthest =
-            inside.place + std::max(2 * (inside.place - origin), 1.01 * z * error);
-        if (!(place > inside.place && place < farthest)) place = farthest;
-      } else if (bisect || !(place > inside.place && place < outside->place)) {
-        place = (inside.place + outside->place) / 2;
-      }
-      if (stride < kInfinity) {
-        base = &inside;
-        place = std::min(place, inside.place + stride);
-      }
+  double next_place() const {
+    const double newton = base().newton_place();
+    const double come = inside_.place - normal_.dot(solver_.estimate().theta);
+    const double farthest =
+        outside_ ? outside_->place : inside_.place + std::max(2 * come, 1.01 * z_ * inside_.error);
+    const bool usable = newton > inside_.place && newton < farthest && !(outside_ && stalled_);
+    const double fallback = outside_ ? (inside_.place + farthest) / 2 : farthest;
+    return std::min(usable ? newton : fallback, inside_.place + stride_);
+  }
 
-      Vector start = at(normal, place).nearest(base->point.theta, base->point);
-      if (first && count == 0) {
-        if (auto [theta, rough] = approach(start, at(normal, place)); rough) {
-          const Station guess = station(rough->top(), normal, z);
-          if (std::abs(guess.gap) < 0.5 && guess.rate > 0) place -= guess.gap / guess.rate;
-          start = at(normal, place).nearest(theta, estimate_);
-        }
-      }
-      Point point = exact_.at(start);
-      const double reach = std::max(estimate_.reach, point.reach);
-      const Tolerance needed = tolerance(reach);
-      // Far from the limit a rough maximum serves, and the next station finishes it.
-      const double rough =
-          count < 2 && reach < 1 ? 1e-3 : std::min(1e-4, 1e-3 * square(square(base->gap)));
-      const Tolerance used{std::max(needed.decrement, rough)};
-      Summit summit = climb(exact_, std::move(point), at(normal, place), used);
-      if (!summit.converged()) {
-        stride = (place - inside.place) / 3;
-        continue;
-      }
-      stride *= 2;
+  Vector start_at(double place, const Point& from) const {
+    return at_place(normal_, place).nearest(from.theta, from);
+  }
 
-      Station next = station(summit.top(), normal, z);
-      const bool settled =
-          used.decrement == needed.decrement || summit.decrement <= needed.decrement;
-      if (settled && next.rate > 0 && square(next.gap) * std::sqrt(reach) < 1e-7 &&
-          std::abs(next.gap) < 1e-2) {
-        return {next.place - next.gap / next.rate, std::move(summit)};
-      }
-      bisect = count > 3 && std::abs(next.gap) > 0.5 * last_gap;
-      last_gap = std::abs(next.gap);
-      // A rough maximum very near the limit may be on the wrong side of it, so it bounds nothing.
-      if (!settled && last_gap < summit.decrement) {
-        unsure = std::move(next);
-        continue;
-      }
-      unsure.reset();
-      if (next.gap <= 0) {
-        inside = std::move(next);
-      } else {
-        outside = std::move(next);
-      }
-      // A bracket that closes on a jump has its outer end on a lower branch of maxima.
-      if (outside && (outside->place - inside.place) * std::abs(inside.rate) < 1e-2 * -inside.gap) {
-        outside.reset();
-      }
+  // In well-behaved data, O(np) steps find both the start and a better place.
+  Vector first_start(double& place) {
+    const bool at_estimate = inside_.point.theta == solver_.estimate().theta;
+    const std::optional<Summit> rough =
+        at_estimate ? solver_.approach(at_place(normal_, place)) : std::nullopt;
+    if (!rough) return start_at(place, inside_.point);
+    const Station guess = station(rough->top());
+    if (std::abs(guess.gap) < 0.5 && guess.rate > 0) place = guess.newton_place();
+    return start_at(place, guess.point);
+  }
+
+  // Far from the limit a rough maximum serves, and the next station finishes it.
+  double roughness(int count) const {
+    if (count < 2 && base().point.reach < 1) return 1e-3;
+    return std::min(1e-4, 1e-3 * square(square(base().gap)));
+  }
+
+  // The last Newton step, which is not evaluated, errs by about gap² √reach standard errors.
+  bool is_at_limit(const Station& station) const {
+    const double reach = std::max(solver_.estimate().reach, station.point.reach);
+    return station.rate > 0 &&
+           square(station.gap) < std::clamp(1e-7 / std::sqrt(reach), 1e-11, 1e-4);
+  }
+
+  void record(Station next, bool bounds, int count) {
+    stalled_ = count > 3 && std::abs(next.gap) > 0.5 * last_gap_;
+    last_gap_ = std::abs(next.gap);
+    stride_ = next.gap > 0 ? kInfinity : 2 * stride_;
+    unsure_.reset();
+    if (!bounds) {
+      unsure_ = std::make_unique<Station>(std::move(next));
+    } else if (next.gap <= 0) {
+      inside_ = std::move(next);
+    } else {
+      outside_ = std::make_unique<Station>(std::move(next));
     }
-    return {kNotFound, {}};
+    // A bracket that closes on a jump has its outer end on a lower branch.
+    const double rate = std::max(inside_.rate, 1 / inside_.error);
+    if (outside_ && (outside_->place - inside_.place) * rate < 1e-2 * -inside_.gap)
+      outside_.reset();
   }
 
-  const Solution& solution_;
-  const Point& estimate_;
-  Penalized exact_;
+  ConstrainedSolver& solver_;
+  const Vector& normal_;
+  const double z_;
+  Station inside_;
+  std::unique_ptr<Station> outside_, unsure_;
+  double stride_ = kInfinity;  // the longest move from inside: finite after a fit has failed
+  double last_gap_ = kInfinity;
+  bool stalled_ = false;
 };
 
-// Runs solve(profiler, item) for each item. With fewer items than threads, the passes over the
+// The largest value of normalᵀθ in the confidence set.
+double upper_limit(ConstrainedSolver& solver, const Vector& normal, double z) {
+  constexpr int kMostBranches = 30;
+  const double floor = solver.estimate().value - square(z) / 2;
+  Point from = solver.estimate();
+  for (const Point& maximum : solver.solution().lesser_maxima) {  // the set need not be an interval
+    if (maximum.value > floor && normal.dot(maximum.theta - from.theta) > 0) from = maximum;
+  }
+  for (int branch = 0; branch < kMostBranches; ++branch) {
+    auto [limit, summit] = Walk(solver, normal, z, from).run();
+    if (std::isnan(limit)) break;
+    const double reached = summit.value();
+    const Constraint there = at_place(normal, normal.dot(summit.point.theta));
+    summit = solver.highest(std::move(summit), there);
+    if (summit.value() < std::max(reached, floor) + 1e-7) return limit;
+    from = summit.top();
+  }
+  return kNotFound;
+}
+
+double likelihood_ratio(ConstrainedSolver& solver, const Constraint& constraint) {
+  const Summit summit = solver.maximize(constraint);
+  const double deviance = 2 * (solver.estimate().value - summit.value());
+  // Beyond rounding, a negative deviance would show that the estimate is not the highest maximum.
+  const double rounding = 1e-4 + 1e-12 * std::abs(solver.estimate().value);
+  return summit.converged() && deviance > -rounding ? std::max(0.0, deviance) : kNotFound;
+}
+
+// Runs solve(solver, item) for each item. With fewer items than threads, the passes over the
 // data are threaded instead.
 template <class Solve>
 void for_each_problem(const Solution& solution, Index count, const Solve& solve) {
@@ -204,10 +175,10 @@ void for_each_problem(const Solution& solution, Index count, const Solve& solve)
   const bool across =
       worker_count(count, count * each) >= worker_count(design.chunks().size(), each / 6);
   const double time = across ? count * each : 0;
-  std::vector<std::optional<Profiler>> profilers(worker_count(count, time));
+  std::vector<std::optional<ConstrainedSolver>> solvers(worker_count(count, time));
   parallel_for(count, time, [&](Index item, int worker) {
-    if (!profilers[worker]) profilers[worker].emplace(solution);
-    solve(*profilers[worker], item);
+    if (!solvers[worker]) solvers[worker].emplace(solution);
+    solve(*solvers[worker], item);
     add_progress(1);
   });
 }
@@ -217,9 +188,9 @@ void for_each_problem(const Solution& solution, Index count, const Solve& solve)
 RowMatrix profile_limits(const Solution& solution, const Matrix& contrasts, double z) {
   const Matrix normals = solution.model->design().transform().transpose() * contrasts;
   RowMatrix limits(contrasts.cols(), 2);
-  for_each_problem(solution, limits.size(), [&](Profiler& profiler, Index item) {
+  for_each_problem(solution, limits.size(), [&](ConstrainedSolver& solver, Index item) {
     const double side = item % 2 ? 1 : -1;
-    limits(item / 2, item % 2) = side * profiler.upper_limit(side * normals.col(item / 2), z);
+    limits(item / 2, item % 2) = side * upper_limit(solver, side * normals.col(item / 2), z);
   });
   return limits;
 }
@@ -227,9 +198,9 @@ RowMatrix profile_limits(const Solution& solution, const Matrix& contrasts, doub
 Vector likelihood_ratios(const Solution& solution, const std::vector<Constraint>& hypotheses) {
   const Matrix transform = solution.model->design().transform();
   Vector ratios(hypotheses.size());
-  for_each_problem(solution, ratios.size(), [&](Profiler& profiler, Index item) {
+  for_each_problem(solution, ratios.size(), [&](ConstrainedSolver& solver, Index item) {
     const auto& [normals, values] = hypotheses[item];
-    ratios[item] = profiler.likelihood_ratio({transform.transpose() * normals, values});
+    ratios[item] = likelihood_ratio(solver, {transform.transpose() * normals, values});
   });
   return ratios;
 }

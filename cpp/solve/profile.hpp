@@ -10,7 +10,7 @@ namespace steadfit {
 RowMatrix profile_limits(const Solution& solution, const Matrix& contrasts, double z);
 
 // For each hypothesis (in the user's units), twice the fall of the maximum. It is
-// NaN if the constrained fit failed.
+// NaN if the constrained fit failed, or rose above the estimate.
 Vector likelihood_ratios(const Solution& solution, const std::vector<Constraint>& hypotheses);
 
 }  // namespace steadfit

@@ -38,7 +38,7 @@ class Search {
     Summit summit = climb(objective_, std::move(rough.point), constraint_, tolerance_);
     if (!summit.converged() || is_known(summit)) return;
     const auto lower = std::find_if(summits_.begin(), summits_.end(), [&](const Summit& known) {
-      return !known.converged() || known.value() < summit.value();
+      return !known.converged() || outranks(summit, known);
     });
     summits_.insert(lower, std::move(summit));
   }
@@ -51,6 +51,19 @@ class Search {
   }
 
  private:
+  // Two carriers of a rare exposure can give maxima of exactly one height. Rounding must not choose
+  // between them, so the one nearer to no effect wins.
+  bool outranks(const Summit& summit, const Summit& other) const {
+    if (std::abs(summit.value() - other.value()) > 1e-8) return summit.value() > other.value();
+    const Design& design = objective_.model().design();
+    const auto size = [&](const Summit& s) {
+      const Vector effects =
+          (design.transform() * s.theta()).cwiseProduct(design.centred().extent());
+      return effects.tail(design.cols() - design.has_intercept()).norm();
+    };
+    return size(summit) < size(other);
+  }
+
   bool is_known(const Summit& summit) const {
     return std::any_of(summits_.begin(), summits_.end(), [&](const Summit& known) {
       const Vector apart = summit.theta() - known.theta();
@@ -93,10 +106,10 @@ std::optional<Vector> upward_direction(Penalized& objective, const Point& point)
 }  // namespace
 
 bool may_hide_maxima(const Penalized& objective, const Point& point) {
-  // The penalty's curvature is at most about reach × I. In the hard-data study, no case with a
-  // reach below this had a second maximum.
-  constexpr double kTameReach = 2;
-  return objective.penalty() > 0 && point.reach > kTameReach;
+  // The penalty's curvature is at most about reach × I. In simulations no canonical model had a
+  // second maximum below a reach of 2.4. Other links bend more sharply, and had one at 1.8.
+  const bool canonical = objective.model().information_kind() == Information::kObserved;
+  return objective.penalty() > 0 && point.reach > (canonical ? 2 : 1);
 }
 
 double search_effort(const Design& design) {

@@ -59,7 +59,12 @@ def one_per_row(array: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
 def finite_vector(values: object, name: str, rows: int) -> Floats:
     """A private copy of one finite number for each row."""
     vector = one_per_row(as_floats(values, name), name, rows).copy()
-    if not np.maximum.reduce(np.abs(vector)) <= MAX_MAGNITUDE:
+    if (
+        not -MAX_MAGNITUDE
+        <= np.minimum.reduce(vector)
+        <= np.maximum.reduce(vector)
+        <= MAX_MAGNITUDE
+    ):
         refuse_unusable(vector, name)
     return vector
 

@@ -34,6 +34,6 @@ def _require_found(estimate: Estimate, failed: Floats, what: str) -> None:
     if failed.any():
         names = ", ".join(estimate.problem.names[j] for j in np.flatnonzero(failed.any(axis=1)))
         raise ConvergenceError(
-            f"The constrained fit for the {what} of {names} did not converge. "
-            "Wald's version (method='wald') is available; please report the case."
+            f"The constrained fit for the {what} of {names} did not converge, or rose above the "
+            "estimate. Other starting values (init=) may help; please report the case."
         )
