@@ -6,6 +6,7 @@ python bench/hard_data.py FIRST_SEED COUNT
 import sys
 import warnings
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -55,7 +56,11 @@ class Referee:
             if column == j and abs(place - limit) < 1e-4 * width:
                 return deviance
         best, modes = self.maxima[0][0], [beta for _, beta in self.maxima]
-        found = judge.check_limit(self.model, self.case, j, limit, best, self.ties, modes=modes)
+        check = partial(judge.check_limit, self.model, self.case, j, limit, best, self.ties)
+        found = check(modes=modes)
+        # Too low a deviance proves a limit wrong, but too high a one may only mean too few starts.
+        if judge.CHI2_95 + DEVIANCE_TOLERANCE < found < 2 * judge.CHI2_95:
+            found = min(found, check(modes=modes, starts=200))
         return self.deviances.setdefault((j, limit), found)
 
     def has_right_limits(self, answer):

@@ -91,3 +91,18 @@ def test_a_limit_beyond_a_second_branch_of_maxima():
     fit = sf.arrays.glm(**case, family="binomial", link="probit")
     # The nearest branch crosses the cutoff at 13.68.
     assert 14 < fit.conf_int()[7, 1] < 26.8
+
+
+@pytest.mark.parametrize("with_empty_group", [False, True])
+def test_a_far_row_without_events_is_not_taken_for_an_empty_group(with_empty_group):
+    rng = np.random.default_rng(0)
+    x, group = rng.normal(size=2000), np.arange(2000) >= 1900
+    y = rng.poisson(np.exp(-x)) * ~(group & with_empty_group)
+    x[y.argmin()] = 1e7
+    fit = sf.arrays.glm(np.c_[x, group], y, family="poisson", cov="model")
+    assert_close(fit.coef[1], -1, 0.05)
+
+
+def test_a_walk_that_lands_on_a_lower_branch_finds_its_way_back():
+    case = hard_case("cox", "raw_year_age", 1013)
+    assert Referee("cox", case).has_right_limits(solve_steadfit("cox", case))

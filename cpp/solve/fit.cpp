@@ -83,7 +83,8 @@ Solution fit(ModelPtr model, const FitOptions& options) {
   }
 
   Solution solution{model, options.penalty, summit.stop, summit.iterations, {}, {}};
-  if (may_hide_maxima(*objective, summit.point)) {
+  if (may_hide_maxima(*objective, summit.point) &&
+      !(summit.converged() && has_only_empty_groups(*objective, summit.point))) {
     std::vector<Vector> seeds;
     if (options.init) seeds.push_back(neutral_start(*model));
     std::vector<Summit> summits = search(*objective, std::move(summit), {}, tolerance, seeds);

@@ -33,7 +33,7 @@ class Walk {
       auto [summit, settled] =
           solver_.climb_from(start, at_place(normal_, place), roughness(count));
       if (!summit.converged()) {
-        stride_ = (place - inside_.place) / 3;
+        proceed_warily((place - inside_.place) / 3);
         continue;
       }
       Station next = station(summit.top());
@@ -67,8 +67,8 @@ class Walk {
   }
 
   const Station& base() const {
-    if (stride_ < kInfinity) return inside_;
     if (unsure_) return *unsure_;
+    if (wary_) return inside_;
     return outside_ && outside_->gap < -inside_.gap ? *outside_ : inside_;
   }
 
@@ -112,8 +112,9 @@ class Walk {
 
   void record(Station next, bool bounds, int count) {
     stalled_ = count > 3 && std::abs(next.gap) > 0.5 * last_gap_;
+    wary_ = wary_ || stalled_;
     last_gap_ = std::abs(next.gap);
-    stride_ = next.gap > 0 ? kInfinity : 2 * stride_;
+    stride_ *= 2;
     unsure_.reset();
     if (!bounds) {
       unsure_ = std::make_unique<Station>(std::move(next));
@@ -124,8 +125,16 @@ class Walk {
     }
     // A bracket that closes on a jump has its outer end on a lower branch.
     const double rate = std::max(inside_.rate, 1 / inside_.error);
-    if (outside_ && (outside_->place - inside_.place) * rate < 1e-2 * -inside_.gap)
+    if (outside_ && (outside_->place - inside_.place) * rate < 1e-2 * -inside_.gap) {
       outside_.reset();
+      proceed_warily(0.2 / rate);
+    }
+  }
+
+  void proceed_warily(double stride) {
+    wary_ = true;
+    stride_ = stride;
+    unsure_.reset();
   }
 
   ConstrainedSolver& solver_;
@@ -133,7 +142,8 @@ class Walk {
   const double z_;
   Station inside_;
   std::unique_ptr<Station> outside_, unsure_;
-  double stride_ = kInfinity;  // the longest move from inside: finite after a fit has failed
+  bool wary_ = false;  // whether to start only from inside, which is surely on the right branch
+  double stride_ = kInfinity;  // the longest move from there
   double last_gap_ = kInfinity;
   bool stalled_ = false;
 };

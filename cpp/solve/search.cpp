@@ -106,10 +106,24 @@ std::optional<Vector> upward_direction(Penalized& objective, const Point& point)
 }  // namespace
 
 bool may_hide_maxima(const Penalized& objective, const Point& point) {
-  // The penalty's curvature is at most about reach × I. In simulations no canonical model had a
-  // second maximum below a reach of 2.4. Other links bend more sharply, and had one at 1.8.
+  // The penalty's curvature is at most about reach × I. A row that the penalty alone holds in place
+  // has a reach of 2 or more, and in simulations no canonical model had a second maximum below
+  // that. Other links bend more sharply, and had one at 1.8.
   const bool canonical = objective.model().information_kind() == Information::kObserved;
-  return objective.penalty() > 0 && point.reach > (canonical ? 2 : 1);
+  return objective.penalty() > 0 && point.reach > (canonical ? 1.9 : 1);
+}
+
+// Towards the unpenalized maximum, each such group's predictor falls by 1 a step and log|I| falls
+// with it for ever. With an outlier in place of a group, the other rows would end that fall.
+bool has_only_empty_groups(Penalized& objective, const Point& point) {
+  constexpr double kEmptyGroupReach = 2.4, kSteps = 60;
+  if (point.reach > kEmptyGroupReach) return false;
+  if (objective.model().information_kind() != Information::kObserved) return false;
+  const Vector step = point.root * (point.root.transpose() * point.score);
+  const Point far = objective.at(point.theta + kSteps * step);
+  const auto penalty_slope = [&](const Point& at) { return (at.gradient - at.score).dot(step); };
+  return far.valid() && far.reach > 1e20 &&
+         std::abs(penalty_slope(far) - penalty_slope(point)) < 0.15;
 }
 
 double search_effort(const Design& design) {
@@ -132,12 +146,13 @@ std::vector<Summit> search(Penalized& objective, Summit summit, const Constraint
   search.restart(weak + 25 * (weak - before));
 
   // Constrained fits have several maxima far more often, and where there are two there are more.
-  // A reach up to 6 is what a group without events has.
+  // A reach up to 6 is what a small group without events has.
   const double effort = search_effort(objective.model().design());
-  const double full = effort * (constraint.values.size() ? 24 : 6);
+  const double full = effort * (constraint.values.size() ? 24 : std::max(6.0, 2.0 * size));
   const auto pairs_wanted = [&] {
     if (search.count() > 1) return std::max(2.0, 2 * full);
-    return reach > 6 ? std::max(1.0, full / 2) : effort;
+    return reach > 6 ? std::max(1.0, full / 2)
+                     : effort * std::max(1.0, std::min(size, Index{16}) * (reach - 2) / 4);
   };
   RandomStream random(0, 1);
   for (int pair = 1; pair <= pairs_wanted(); ++pair) {

@@ -9,6 +9,9 @@ namespace steadfit {
 // Whether the data leave room for another maximum near this point.
 bool may_hide_maxima(const Penalized& objective, const Point& point);
 
+// Whether a maximum owes its reach only to sizeable groups without events, which hide no other.
+bool has_only_empty_groups(Penalized& objective, const Point& point);
+
 // 1 for small data, which get every restart. Large data get this share of the random ones.
 double search_effort(const Design& design);
 
