@@ -3,6 +3,7 @@
 MAX_COLUMNS = 2_000
 MAX_LEVELS = 1_000
 MAX_ROWS = 500_000_000
+MAX_THREADS = 1024
 # Squares and ratios of values in this range stay inside double precision.
 MAX_MAGNITUDE = 1e50
 # Efron's method visits every tied event, so frequencies cost time that rows do not show.
@@ -11,3 +12,15 @@ MAX_EFRON_REPEATS = 10_000_000
 MAX_COUNT = 1e15
 # scale(), splines and the like learn from the repeated rows, which are built for them.
 MAX_TRANSFORM_REPEATS = 2_000_000
+
+# In the collinearity test, each repeat of a row draws its own residual.
+MAX_REPEATS = 5_000_000
+# select() prunes its search, except under the penalized criteria.
+MAX_SEARCHED_TERMS = 40
+MAX_ENUMERATED_TERMS = 20
+MAX_TOP = 1_000_000
+# standardize() holds all its scenarios' columns at once: at most 4 GB of them.
+MAX_SCENARIO_VALUES = 500_000_000
+
+MAX_SUBGROUPS = 50
+MAX_CURVE_POINTS = 50_000_000

@@ -9,11 +9,10 @@ from .._errors import InputError
 from .._formula.frames import Frame
 from .._formula.labels import Labels, as_labels, level_name
 from .._formula.text import check_levels
+from .._limits import MAX_SUBGROUPS
 from .._problem import Problem
 from .._types import Ints
 from .._wording import counted, listing, nearest
-
-MAX_SUBGROUPS = 50
 
 
 class Grouping(NamedTuple):

@@ -11,12 +11,10 @@ from .._estimate import Estimate
 from .._formula import Encoder, read_column
 from .._formula.frames import Frame
 from .._inputs.numbers import finite_vector
+from .._limits import MAX_SCENARIO_VALUES
 from .._predictions.new_rows import NewRows, new_rows, offset_argument
 from .._results.lookup import known_name
 from .._wording import counted, listing
-
-# All the scenarios' columns are held at once: at most 4 GB of them.
-MAX_SCENARIO_VALUES = 500_000_000
 
 
 def scenarios(

@@ -1,14 +1,13 @@
 """Each term alone, beside the adjusted model."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pandas as pd
 
-from .._estimate import Estimate
 from .._inputs.options import confidence_level
 from .._problem import Problem
 from .._results.fit import Fit
+from .._submodel import fit_terms
 from .effects import Effect, effect, effect_frame, effects, require_refittable, with_same_covariance
 
 
@@ -41,15 +40,9 @@ def univariable(fit: Fit, *, exponentiate: bool = False, level: float = 0.95) ->
 def fits_alone(fit: Fit, level: float) -> Iterator[tuple[str, Fit, list[Effect]]]:
     """Each term, its unadjusted fit, and its coefficients in that."""
     problem, X = fit._estimate.problem, fit._estimate.X
-    intercept = problem.names[: problem.spec.intercept]
     for term, own in problem.terms.items():
-        terms = _companions(problem, term)
-        columns = [j for other in terms for j in problem.terms[other]]
-        names = (*intercept, *(problem.names[j] for j in columns))
-        encoder = problem.encoder.subset(terms) if problem.encoder else None
-        smaller = replace(problem, names=names, encoder=encoder)
-        alone = with_same_covariance(fit, Estimate(smaller, [X[:, j] for j in columns]))
-        yield term, alone, [effect(alone, names.index(problem.names[j]), level) for j in own]
+        alone = with_same_covariance(fit, fit_terms(problem, X, _companions(problem, term)))
+        yield term, alone, [effect(alone, alone.names.index(problem.names[j]), level) for j in own]
 
 
 def _companions(problem: Problem, label: str) -> list[str]:

@@ -11,6 +11,7 @@ from .._candidates import Block, Candidates
 from .._candidates.sources import Array
 from .._errors import InputError, SeparationError
 from .._estimate import Estimate
+from .._limits import MAX_REPEATS
 from .._models import build_model
 from .._problem import Problem, Rows
 from .._types import Floats, Ints
@@ -18,8 +19,6 @@ from .calibrations import GaussianMargin
 
 # Every block makes the draws anew, so blocks are wide. The core holds 6 to 12 bytes a cell.
 _BLOCK_WIDTH, _FEWEST_CELLS, _MOST_CELLS = 512, 2**24, 2**27
-# Each repeat of a row draws its own residual, so frequencies cost time that rows do not show.
-MAX_REPEATS = 5_000_000
 _NO_DEVIANCE = 1e-10
 
 # The core's verdicts on a candidate.

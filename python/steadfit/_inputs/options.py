@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError
+from .._limits import MAX_THREADS
 from .._problem import Spec
 from .._wording import listing
 
 LINKS = {"binomial": ("logit", "probit", "cloglog"), "poisson": ("log",)}
-MAX_THREADS = 1024
 
 
 def choice(value: object, name: str, allowed: Collection[str]) -> str:

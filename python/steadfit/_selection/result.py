@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._covariance import covariance
-from .._estimate import Estimate
 from .._reports.sheet import Sheet
 from .._reports.summary import model_name
 from .._results.criteria import IS_PENALIZED
 from .._results.fit import Fit
+from .._submodel import fit_terms
 from .._wording import counted
 from .dispersion import Dispersion
 from .terms import Terms
@@ -64,15 +64,8 @@ class Selection:
 
         Its limits and p-values ignore the selection.
         """
-        full, labels = self._full._estimate, self._ranked[0].terms
-        problem, first = full.problem, int(full.problem.spec.intercept)
-        columns = [j for label in labels for j in problem.terms[label]]
-        smaller = replace(
-            problem,
-            names=problem.names[:first] + tuple(problem.names[j] for j in columns),
-            encoder=problem.encoder and problem.encoder.subset(labels),
-        )
-        estimate = Estimate(smaller, [full.X[:, columns]])
+        full = self._full._estimate
+        estimate = fit_terms(full.problem, full.X, self._ranked[0].terms)
         return Fit(estimate, covariance(estimate, self._full._covariance.kind, None))
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ from .. import _core
 from .._errors import ConvergenceError, InputError
 from .._estimate import Estimate
 from .._inputs.options import choice, whole_number
+from .._limits import MAX_ENUMERATED_TERMS, MAX_SEARCHED_TERMS, MAX_TOP
 from .._progress import progress_bar
 from .._results.criteria import IS_PENALIZED, coefficient_cost
 from .._results.fit import Fit
@@ -15,10 +16,6 @@ from .._wording import counted
 from .dispersion import poisson_dispersion
 from .result import QUASI, Ranked, Selection, sum_of
 from .terms import Terms, read_terms
-
-MAX_SEARCHED_TERMS = 40
-MAX_ENUMERATED_TERMS = 20
-MAX_TOP = 1_000_000
 
 
 def select(fit: Fit, criterion: str = "AICF", *, keep: object = (), top: int = 5) -> Selection:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._covariance import Covariance
 from .._errors import InputError
+from .._limits import MAX_CURVE_POINTS
 from .._predictions.new_rows import new_rows
 from .._predictions.variance import Moments, Sandwich, blocks, degrees_of, is_robust
 from .._results.tests import critical_values
@@ -21,7 +22,6 @@ from .sums import CoxSums
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_CURVE_POINTS = 50_000_000
 _VALUES_PER_POINT = 20  # roughly, in the result and on the way to it
 
 
