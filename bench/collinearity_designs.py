@@ -192,3 +192,4 @@ DESIGNS = {
     "Cox with weights, log-normal": survival(150, 200, lognormal, 0.5, weights=True),
     "Cox, 10 coefficients in 80 rows, log-normal": survival(80, 100, lognormal, 0.5, size=10),
 }
+REFUSED = {"Case-control weights, log-normal", "Cases undersampled and weighted, log-normal"}

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 import steadfit as sf
-from collinearity_designs import DESIGNS
+from collinearity_designs import DESIGNS, REFUSED
 
 METHODS = ("bootstrap", "gaussian", "bonferroni", "asymptotic")
 DRAWS = 199
@@ -26,7 +26,12 @@ def rejection_rates(name, sets):
     for seed in range(sets):
         fit, candidates = DESIGNS[name](rng)
         run = partial(sf.collinearity_test, fit, candidates, draws=DRAWS, seed=seed)
-        test = run()
+        try:
+            test = run()
+        except sf.InputError:
+            if name in REFUSED:
+                continue
+            raise
         rejections["bootstrap"].append(test.pvalue <= 0.05)
         for method in METHODS[1:]:
             # A formula's critical value depends on the number of candidates alone.
@@ -51,7 +56,7 @@ def main():
         rates = rejection_rates(name, options.sets)
         cells = (f"{rates[m]:.1%}" if m in rates else "refused" for m in METHODS)
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
-        if not ALLOWED[0] <= rates["bootstrap"] <= ALLOWED[1]:
+        if rates and not ALLOWED[0] <= rates["bootstrap"] <= ALLOWED[1]:
             misses.append(name)
     if misses:
         raise SystemExit(f"The bootstrap is outside 1.5% to 7.5% on: {'; '.join(misses)}")

@@ -132,6 +132,28 @@ def test_trials_equal_a_row_for_each_trial():
     assert pooled.critical_value(0.2) == pytest.approx(single.critical_value(0.2), 0.04)
 
 
+@pytest.mark.parametrize("model", ["binomial", "poisson", "cox"])
+@pytest.mark.parametrize(
+    ("ratio", "scatter"), [(2, 0), (500, 0), (0.01, 0), (20, 0.6), (0.05, 0.6)]
+)
+def test_weights_that_depend_on_the_outcome_are_refused(model, ratio, scatter):
+    rng, y = np.random.default_rng(2), np.arange(300) < 100
+    x, candidates = rng.normal(0.5 * y), rng.normal(size=(300, 3))
+
+    def run(weights):
+        if model == "cox":
+            fit = sf.arrays.cox(x, np.arange(1, 301), y, weights=weights)
+        else:
+            fit = sf.arrays.glm(x, y, family=model, weights=weights)
+        return sf.collinearity_test(fit, candidates, draws=19)
+
+    noise = rng.lognormal(0, scatter, 300)
+    with pytest.raises(sf.InputError, match="depend on the outcome"):
+        run(np.where(y, 1, ratio) * noise)
+    for of_the_column in np.exp(x), np.where(x > 0, 1, ratio):
+        assert run(of_the_column * noise).tested == 3
+
+
 def test_a_model_with_no_columns():
     test = sf.collinearity_test(sf.arrays.cox(X[:, :0], np.exp(-MEASURED), EVENT), X)
     assert test.table().index[0] == "x0"

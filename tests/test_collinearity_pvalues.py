@@ -63,6 +63,31 @@ def test_least_squares_takes_the_larger_of_signs_and_permutations():
     np.testing.assert_allclose(table.pvalue, tails.max(axis=0), atol=0.008)
 
 
+@pytest.mark.parametrize("power", [-0.5, 0.5, 1.5])
+def test_permuted_residuals_are_rescaled_to_the_weight_of_their_new_row(power):
+    rng, n = np.random.default_rng(5), 40
+    root, candidates = rng.lognormal(0, 0.5, n), rng.lognormal(size=(n, 30))
+    y, projection = rng.normal(size=n) * root ** (power - 1), off_model(root[:, None])
+    observed = projection @ (root * y)
+    residuals = observed / np.sqrt(np.diag(projection))
+    logs = np.log(residuals**2 + 1e-4 * np.mean(residuals**2))
+    size = root ** np.clip(np.polyfit(np.log(root**2), logs, 1)[0], 0, 1)
+    permuted = size * rng.permuted(np.tile(residuals / size, (DRAWS, 1)), axis=1)
+    fit = sf.arrays.ols(np.empty((n, 0)), y, weights=root**2)
+    table = sf.collinearity_test(fit, candidates, draws=DRAWS).table()
+
+    def typical_variance(e):
+        return np.square(root * e).sum(axis=-1) / np.square(e).sum(axis=-1)
+
+    def tail(drawn):
+        maxima = statistics(drawn, np.ones((n, 1)), candidates, root)
+        maxima *= typical_variance(observed) / typical_variance(drawn @ projection)
+        return (maxima[:, None] >= table.statistic.to_numpy()).mean(axis=0)
+
+    tails = tail(residuals * rng.choice([-1, 1], (DRAWS, n))), tail(permuted)
+    np.testing.assert_allclose(table.pvalue, np.maximum(*tails), atol=0.012)
+
+
 def test_whole_clusters_flip_their_signs():
     rng = np.random.default_rng(4)
     cluster = rng.permutation(np.arange(48) % 12)

@@ -1,5 +1,6 @@
 #include "models/null_laws.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/linalg.hpp"
@@ -40,6 +41,17 @@ Vector inflated_scores(const NullFit& null, const Indices& cluster) {
   return scores;
 }
 
+// The variance of a Pearson residual is W^power: 0 for precision weights, and 1 for sampling
+// weights on errors of equal variance. This is the slope of log e² on log W, kept between the two.
+double variance_power(const Vector& weight, const Vector& pearson) {
+  constexpr double kFloor = 1e-4;  // of the mean square, so that a residual of 0 has a logarithm
+  const Eigen::ArrayXd squares = pearson.array().square(), logs = weight.array().log();
+  const Eigen::ArrayXd centred = logs - logs.mean();
+  const double spread = centred.square().sum(), floor = kFloor * squares.mean();
+  if (spread == 0 || floor == 0) return 0;
+  return std::clamp((centred * (squares + floor).log()).sum() / spread, 0.0, 1.0);
+}
+
 }  // namespace
 
 ResidualLaw gaussian_law(const NullFit& null) {
@@ -54,12 +66,14 @@ ResidualLaw gaussian_law(const NullFit& null) {
 
 ResidualLaw permutation_law(const NullFit& null) {
   const Vector root = null.weight.cwiseSqrt(), pearson = inflated_scores(null).cwiseQuotient(root);
-  return {[root, pearson](const NullFit&, RandomStream& random, Residuals& drawn) {
-    drawn.score = pearson;
-    for (Index i = pearson.size() - 1; i > 0; --i) {
+  const Vector size = root.array().pow(variance_power(null.weight, pearson));
+  const Vector errors = pearson.cwiseQuotient(size), scale = root.cwiseProduct(size);
+  return {[errors, scale](const NullFit&, RandomStream& random, Residuals& drawn) {
+    drawn.score = errors;
+    for (Index i = errors.size() - 1; i > 0; --i) {
       std::swap(drawn.score[i], drawn.score[std::min(i, Index(random.uniform() * (i + 1)))]);
     }
-    drawn.score.array() *= root.array();
+    drawn.score.array() *= scale.array();
   }};
 }
 

@@ -8,7 +8,8 @@ namespace steadfit {
 // The Pearson residuals are standard normal.
 ResidualLaw gaussian_law(const NullFit& null);
 
-// The residuals e/√(1 − h) in a random order.
+// The residuals e/√(1 − h) in a random order. Each is rescaled to the weight of its new row, by
+// the power of the weights that the residuals' sizes follow.
 ResidualLaw permutation_law(const NullFit& null);
 
 // The residuals (1 − H)^−½ e of each cluster, with a random sign for the whole cluster. Clusters

@@ -3,11 +3,10 @@
 from .._covariance import Covariance
 from .._errors import InputError
 from .._estimate import Estimate
-from .._problem import Rows
 from .null import has_weights
+from .sampling import weights_follow_outcome
 
 FEWEST_CLUSTERS = 10
-_COINCIDENCE = 0.01
 
 
 def choose_laws(estimate: Estimate, covariance: Covariance, method: str) -> list[str]:
@@ -36,8 +35,8 @@ def _refuse_unfit(estimate: Estimate, covariance: Covariance) -> None:
     family, clusters = estimate.problem.spec.family, covariance.clusters
     if estimate.problem.rows.start is not None:
         raise _no_calibration("start/stop rows")
-    if family == "cox" and _is_case_cohort(estimate.problem.rows):
-        raise _no_calibration("case-cohort weights, which are lowest for every event")
+    if family != "gaussian" and weights_follow_outcome(estimate):
+        raise _no_calibration("weights that depend on the outcome (case-control or case-cohort)")
     if covariance.kind == "HAC":
         raise _no_calibration("serial dependence (HAC)")
     if clusters:
@@ -52,13 +51,6 @@ def _refuse_unfit(estimate: Estimate, covariance: Covariance) -> None:
             "The collinearity test needs at least 2 more observations than the model has "
             "coefficients. Use a smaller model."
         )
-
-
-def _is_case_cohort(rows: Rows) -> bool:
-    if rows.weights is None or not has_weights(rows):
-        return False
-    lowest = rows.weights == rows.weights.min()
-    return bool(lowest[rows.y > 0].all() and lowest.mean() ** rows.events < _COINCIDENCE)
 
 
 def _no_calibration(feature: str) -> InputError:
