@@ -48,6 +48,10 @@ logistic = partial(sf.logistic, f"case ~ {TERMS}")
 ols = partial(sf.ols, f"y ~ {TERMS}")
 
 
+def with_eventless_arm(data: pd.DataFrame) -> pd.DataFrame:
+    return data.assign(arm=data.index < 40, case=data.case * (data.index >= 40))
+
+
 def noise(rows: int, columns: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((rows, columns))
 
@@ -64,7 +68,7 @@ FEATURES: dict[str, Callable[[pd.DataFrame], Callable[[], object]]] = {
     "Cox fit, 20 clusters": lambda d: partial(cox, d, cluster="site"),
     "Cox fit, clusters of two": lambda d: partial(cox, d, cluster="pair"),
     "Logistic fit, printed": lambda d: lambda: str(logistic(d)),
-    "Logistic fit, separated, printed": lambda d: lambda: str(logistic(d.assign(case=d.x0 > 0))),
+    "Logistic fit, separated, printed": lambda d: lambda: str(logistic(with_eventless_arm(d))),
     "Logistic fit, a frame as X": lambda d: partial(
         sf.arrays.logistic, d[["arm", *COLUMNS]], d.case
     ),
@@ -89,7 +93,7 @@ FEATURES: dict[str, Callable[[pd.DataFrame], Callable[[], object]]] = {
     "check_ph": lambda d: cox(d, cluster="pair").check_ph,
     "standardize, risks": lambda d: partial(sf.standardize, logistic(d), "arm"),
     "standardize, curves": lambda d: partial(sf.standardize, cox(d), "arm"),
-    "standardize, matched pairs": lambda d: partial(sf.standardize, matched(d), "arm", times=1),
+    "standardize, matched pairs": lambda d: partial(sf.standardize, matched(d), "arm"),
     "paper_table, univariable": lambda d: partial(sf.paper_table, logistic(d), univariable=True),
     "subgroups": lambda d: partial(sf.subgroups, cox(d), "arm", d.site % 4),
     "select": lambda d: partial(sf.select, logistic(d)),

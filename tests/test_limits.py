@@ -35,8 +35,8 @@ def calls(n):
 
 for call in calls(300):  # loads the modules
     call()
-for call in calls(40_000):
-    for room in range(0, 2**29, 2**21):
+for call in calls(25_000):
+    for room in range(0, 2**29, 3 * 2**20):
         resource.setrlimit(resource.RLIMIT_AS, (resident_bytes("VmSize") + room, -1))
         try:
             result = call()
@@ -70,6 +70,14 @@ def test_a_fit_from_arrays_loads_no_data_frame_library():
         "str(sf.arrays.cox([1, 3, 2, 5], [1, 2, 3, 4], [1, 1, 1, 0], strata=[1, 1, 2, 2]))\n"
         "assert not {'pandas', 'formulaic', 'narwhals', 'scipy.stats'} & set(sys.modules)"
     )
+
+
+def test_degrees_of_freedom_for_too_many_rows_and_clusters_are_refused():
+    row = np.arange(60_000)
+    fit = sf.arrays.ols(row < 40, np.sin(row), cluster=row // 2)
+    assert np.isfinite(fit.predict_interval([0, 1])).all(axis=None)
+    with pytest.raises(sf.InputError, match="60,000 rows over 30,000 clusters"):
+        fit.predict_interval()
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,11 @@ def test_numbers_read_as_text(frame):
     assert_all_refuse(READ_NUMBERS | DROP_ROWS, frame(x=text), "'<0.1'")
 
 
+def test_text_in_a_frame_of_numbers_is_named_by_its_column():
+    with pytest.raises(sf.InputError, match="Column 'arm' of X must hold real numbers"):
+        sf.arrays.ols(CLEAN[["x", "flag", "arm"]], CLEAN.t)
+
+
 @pytest.mark.parametrize("label", ["lyon", "Lyon ", "Lyon."])
 def test_look_alike_labels(frame, label):
     data = frame(**with_value("site", label))

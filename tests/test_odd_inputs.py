@@ -91,7 +91,7 @@ DATA = pd.DataFrame({"t": RNG.random(24), "y": RNG.random(24) < 0.5, "x": RNG.no
 DATA["g"] = ["a", "b"] * 12
 COX, LOGISTIC = sf.cox("Surv(t, y) ~ x + g", DATA), sf.logistic("y ~ x + g", DATA)
 WRONG = [None, "zz", -1, np.nan, pd.NA, 1j, [], ["x", 1], {"x": None}, object()]
-WRONG += [np.ones((24, 2, 2)), np.full(24, None), np.full(24, 1e300), DATA]
+WRONG += [np.ones((24, 2, 2)), np.full(24, None), np.full(24, 1e300), np.array(1.0), DATA]
 
 
 @pytest.mark.parametrize(

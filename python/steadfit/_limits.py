@@ -8,6 +8,8 @@ MAX_THREADS = 1024
 MAX_MAGNITUDE = 1e50
 # Efron's method visits every tied event, so frequencies cost time that rows do not show.
 MAX_EFRON_REPEATS = 10_000_000
+# Each prediction's Satterthwaite degrees of freedom take a term from every cluster.
+MAX_DF_TERMS = 1_000_000_000
 # Counts above this are no longer whole numbers in double precision.
 MAX_COUNT = 1e15
 # scale(), splines and the like learn from the repeated rows, which are built for them.

@@ -79,7 +79,8 @@ class Averager:
         modelled = clusters.lone & (moves or not self._sampled) | (self._sandwich is None)
         etas = [rows.predictor(self._estimate.coef) for rows in self._scenarios]
 
-        for part in blocks(len(grid), max(len(first), len(self._rows))):
+        means_size = len(strata) * len(self._estimate.coef)
+        for part in blocks(len(grid), max(len(first), len(self._rows), means_size)):
             hazards, result = baseline.at(strata, grid[part]), []
             if self._sandwich:
                 influence = baseline.influence(strata, grid[part], hazards.log)

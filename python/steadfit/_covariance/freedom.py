@@ -8,11 +8,13 @@ from scipy import special
 from .. import _core
 from .._errors import InputError
 from .._estimate import Estimate
+from .._limits import MAX_DF_TERMS
 from .._types import Floats, Ints
 
 # The values that the core may hold for the contrasts of one pass: 128 MB, and at most 1 GB.
 _USUAL_VALUES = 1 << 24
 _MOST_VALUES = 1 << 27
+_CLUSTERS_AT_ONCE = 64  # the fewest for which the core holds each contrast's terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,12 @@ class Satterthwaite:
     power: float
 
     def each(self, contrasts: Floats) -> Floats:
+        clusters = sum(int(codes.max()) + 1 for codes in self.clusters)
+        if len(contrasts) > len(self.estimate.coef) and len(contrasts) * clusters > MAX_DF_TERMS:
+            raise InputError(
+                f"Degrees of freedom for {len(contrasts):,} rows over {clusters:,} clusters would "
+                "take too long. Ask for fewer rows at a time, or use cov='CR1'."
+            )
         core = core_of(self.estimate)
         ways = [meat_and_df(core, codes, self.power, contrasts)[1] for codes in self.clusters]
         df: Floats = np.min(ways, axis=0)
@@ -83,7 +91,9 @@ def meat_and_df(
 ) -> tuple[_core.Meat, Floats]:
     """One way's meat, and each contrast's degrees of freedom, from as few passes as fit."""
     size = contrasts.shape[1]
-    batch = max(1, _USUAL_VALUES // (size * min(size, int(codes.max()) + 1)))
+    # Memory in proportion to the design keeps the passes few when every row is a contrast.
+    room = max(_USUAL_VALUES, 2 * len(codes) * size)
+    batch = max(1, room // (size * min(size + _CLUSTERS_AT_ONCE, int(codes.max()) + 1)))
     df = np.ones(len(contrasts))
     for first in range(0, max(1, len(df)), batch):
         part = slice(first, first + batch)

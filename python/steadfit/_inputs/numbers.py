@@ -29,6 +29,8 @@ def as_array(values: object, name: str) -> NDArray[Any]:
 
 def as_floats(values: object, name: str) -> Floats:
     """Doubles, copied only if they have to be. Missing values become NaN."""
+    if hasattr(values, "iloc") and hasattr(values, "columns") and _has_mixed_types(values):
+        return _from_mixed_frame(values, name)
     array = as_array(values, name)
     if array.dtype.kind in "mM":
         raise InputError(
@@ -83,21 +85,6 @@ def refuse_unusable(values: Floats, name: str) -> None:
     )
 
 
-def label_codes(values: object, name: str, rows: int) -> Ints:
-    """Codes from 0 for labels of any type."""
-    labels = one_per_row(as_array(values, name), name, rows)
-    if labels.dtype.kind == "O":
-        seen: dict[object, int] = {}
-        codes = np.fromiter((seen.setdefault(v, len(seen)) for v in labels), np.int64, rows)
-        missing = int(np.array([_is_missing(label) for label in seen])[codes].sum())
-    else:
-        codes = np.unique(labels, return_inverse=True)[1]
-        missing = int((labels != labels).sum())
-    if missing:
-        raise InputError(f"{name} has {counted(missing, 'missing value')}. {_DROP_ADVICE}")
-    return codes
-
-
 def positions(mask: Bools, kept: Ints | None) -> str:
     """Which of the user's rows are marked, counting from 0."""
     found = np.flatnonzero(mask)
@@ -108,6 +95,20 @@ def positions(mask: Bools, kept: Ints | None) -> str:
 
 def _is_missing(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _has_mixed_types(frame: Any) -> bool:
+    """Whether a pandas frame has several types, or any but NumPy's own numbers."""
+    types = set(frame.dtypes)
+    return len(types) > 1 or any(not isinstance(t, np.dtype) or t.kind == "O" for t in types)
+
+
+def _from_mixed_frame(frame: Any, name: str) -> Floats:
+    """Column by column, because as one array every value would become a Python object."""
+    numbers = np.empty(frame.shape, order="F")
+    for j, header in enumerate(frame.columns):
+        numbers[:, j] = as_floats(frame.iloc[:, j], f"Column {header!r} of {name}")
+    return numbers
 
 
 def _from_objects(array: NDArray[Any], name: str) -> Floats:

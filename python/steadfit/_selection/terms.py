@@ -1,8 +1,9 @@
 """Which terms a search may leave out, and which go together."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from .._errors import InputError
 from .._problem import INTERCEPT, Problem
@@ -58,7 +59,7 @@ class Terms:
 
 def read_terms(problem: Problem, keep: object) -> Terms:
     names = [keep] if isinstance(keep, str) else () if keep is None else keep
-    if not isinstance(names, Iterable):
+    if not np.iterable(names):
         raise InputError(f"keep must be a list of the names of terms, not {listing([keep])}.")
     known = [*problem.terms, *([INTERCEPT] if problem.spec.intercept else [])]
     named = {known_name(name, known, "term") for name in names} & problem.terms.keys()
