@@ -29,9 +29,7 @@ def rejection_rates(name, sets):
         try:
             test = run()
         except sf.InputError:
-            if name in REFUSED:
-                continue
-            raise
+            continue
         rejections["bootstrap"].append(test.pvalue <= 0.05)
         for method in METHODS[1:]:
             # A formula's critical value depends on the number of candidates alone.
@@ -40,6 +38,10 @@ def rejection_rates(name, sets):
                 if key not in critical_values:
                     critical_values[key] = run(method=method).critical_value(0.05)
                 rejections[method].append(test.statistic > critical_values[key])
+    # Now and then, weights look by chance as if they depended on the outcome.
+    accepted = len(rejections.get("bootstrap", []))
+    if (accepted > 0) if name in REFUSED else (accepted < 0.99 * sets):
+        raise SystemExit(f"The test accepted {accepted} of {sets} data sets on: {name}")
     return {method: np.mean(rejected) for method, rejected in rejections.items()}
 
 

@@ -9,8 +9,7 @@ from .._problem import Rows
 from .null import has_weights
 
 _COINCIDENCE = 0.01
-# A correlation counts when it is both this large and this far beyond chance.
-_STRONG, _CHANCE = 0.3, 1e-6
+_STRONG = 0.3  # in simulation, a weaker correlation leaves the size near 5%
 _ROUNDING = 1e-12
 
 
@@ -52,4 +51,4 @@ def _follow_residuals(estimate: Estimate) -> bool:
         return False
     explained = min(products[0, 1] ** 2 / squares.prod(), 1)
     chance = special.betainc(freedom / 2, 0.5, 1 - explained)
-    return bool(explained > _STRONG**2 and chance < _CHANCE)
+    return bool(explained > _STRONG**2 and chance < _COINCIDENCE)
