@@ -132,7 +132,7 @@ def unusual_inputs():
 
 
 def inputs():
-    yield "| Input | n × p | Firth Cox | Unpenalized peer | Ratio | Firth logistic | Peer | Ratio |\n"
+    yield "| Input | n × p | Firth Cox | Unpenalized | Ratio | Firth logistic | Peer | Ratio |\n"
     yield "|---|---" + "|--:" * 6 + "|\n"
     for name, X, time, event, options in unusual_inputs():
         theirs = {key.replace("start", "entry"): values for key, values in options.items()}

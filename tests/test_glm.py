@@ -95,3 +95,11 @@ def test_criteria_count_trials_as_observations():
     fit = sf.glm("successes ~ x + z", data, family="binomial", trials="trials")
     assert_allclose(fit.aicf, -2 * fit.loglik + 6)
     assert_allclose(fit.bicf, -2 * fit.loglik + 3 * np.log(data.trials.sum()))
+
+
+def test_the_higher_of_two_cloglog_maxima_is_reported():
+    data = load("datasets.mtcars")
+    fit = sf.glm("am ~ wt + C(gear)", data, family="binomial", link="cloglog")
+    X = with_intercept(np.c_[data.wt, data.gear == 4, data.gear == 5])
+    model = GLM(X, data.am, link="cloglog")
+    assert fit.penalized_loglik > model.penalized_loglik(model.maximize()) + 0.05

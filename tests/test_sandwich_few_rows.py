@@ -158,3 +158,9 @@ def test_a_cox_fit_without_coefficients_distrusts_its_likelihood_under_a_sandwic
     assert fit._covariance.forbids_likelihood
     assert "CR3 sandwich" in str(fit)
     assert "CR3 sandwich" in fit.describe()
+
+
+def test_a_small_table_of_counts_does_not_get_the_normal():
+    table = {"count": [30, 15, 60, 31], "a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}
+    fit = sf.glm("count ~ a + b", table, family="poisson")
+    assert_allclose(fit.df, 1)  # its one residual is all that the sandwich has to go on

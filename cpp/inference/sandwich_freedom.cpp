@@ -8,7 +8,7 @@ namespace {
 
 using Array = Eigen::ArrayXd;
 
-constexpr double kMostDf = 100, kResidualsForEachDf = 20;
+constexpr double kFewestDf = 3, kMostDf = 100, kResidualsForEachDf = 20;
 // Observations of less weight than this add less than this to 1 / df, all together.
 constexpr double kWeightless = 1e-4;
 // The sum over pairs takes at most so many rows, or as many as so much work on a narrow design
@@ -129,10 +129,10 @@ Vector few_rows_df(const Shares& shares, std::string_view kind, const Vector& co
                    double heaviest, const RowMatrix& contrasts) {
   const Design& design = shares.model().design();
   const double observations = copies.size() ? copies.sum() : double(design.rows());
-  const double few = std::min(kMostDf, (observations - design.cols()) / kResidualsForEachDf);
+  const double few = std::clamp((observations - design.cols()) / kResidualsForEachDf, kFewestDf, kMostDf);
   Vector df = Vector::Constant(contrasts.rows(), std::numeric_limits<double>::infinity());
   // No contrast has fewer than 1, or than (1 − heaviest) / heaviest.
-  if (kind == "HC0" || few <= 1 || 1 - heaviest >= few * heaviest) return df;
+  if (kind == "HC0" || 1 - heaviest >= few * heaviest) return df;
 
   const Observations rows{shares, copies, inflation_of(shares, kind, copies)};
   std::vector<Index> doubtful;

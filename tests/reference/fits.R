@@ -42,7 +42,7 @@ add_logistf <- function(data, formula) {
          statistic = 2 * (fit$loglik[["full"]] - fit$loglik[["null"]]))
 }
 
-add_glm <- function(data, formula, family, link, firth, trials = NULL) {
+add_glm <- function(data, formula, family, link, firth, trials = NULL, start = 0) {
   frame <- load_data(data)
   model <- as.formula(formula)
   outcome <- all.vars(model)[1]
@@ -52,7 +52,8 @@ add_glm <- function(data, formula, family, link, firth, trials = NULL) {
   fit_with <- function(...) glm(model, get(family)(link), frame, weights = .w, ...)
   if (firth) {
     fit <- fit_with(method = brglm2::brglmFit, type = "MPL_Jeffreys", epsilon = 1e-10,
-                    maxit = 5000, slowit = 0.3, start = rep(0, ncol(model.matrix(model, frame))))
+                    maxit = 5000, slowit = 0.3,
+                    start = rep_len(start, ncol(model.matrix(model, frame))))
   } else {
     # glm stops on the deviance, which settles long before the coefficients do.
     fit <- fit_with()
@@ -98,7 +99,11 @@ overlapping <- list(
 )
 for (model in c(separated, overlapping)) add_logistf(model[1], model[2])
 for (link in c("logit", "probit", "cloglog")) {
-  for (model in separated) add_glm(model[1], model[2], "binomial", link, TRUE)
+  for (model in separated) {
+    # This likelihood has two maxima, and from zero brglm2 reaches the lower.
+    two_maxima <- link == "cloglog" && model[1] == "datasets.mtcars"
+    add_glm(model[1], model[2], "binomial", link, TRUE, start = if (two_maxima) c(10, -4.5, 3, 6.5) else 0)
+  }
   for (model in overlapping) add_glm(model[1], model[2], "binomial", link, FALSE)
   for (firth in c(TRUE, FALSE))
     add_glm("simulated.outcomes", "successes ~ x + z + treated + offset(shift)", "binomial", link,
