@@ -121,7 +121,12 @@ class Cox(Likelihood):
 _LINKS = {
     "logit": lambda t: (1 / (1 + np.exp(-t)), 1 / (1 + np.exp(t)), 0.5 / (1 + np.cosh(t))),
     "probit": lambda t: (ndtr(t), ndtr(-t), np.exp(-(t**2) / 2) / np.sqrt(2 * np.pi)),
-    "cloglog": lambda t: (-np.expm1(-np.exp(t)), np.exp(-np.exp(t)), np.exp(t - np.exp(t))),
+    # The floor keeps a certain event's 0 · log 0 at 0.
+    "cloglog": lambda t: (
+        -np.expm1(-np.exp(t)),
+        np.exp(-np.exp(t)) + 1e-250,
+        np.exp(t - np.exp(t)),
+    ),
 }
 
 

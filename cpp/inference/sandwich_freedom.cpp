@@ -129,7 +129,8 @@ Vector few_rows_df(const Shares& shares, std::string_view kind, const Vector& co
                    double heaviest, const RowMatrix& contrasts) {
   const Design& design = shares.model().design();
   const double observations = copies.size() ? copies.sum() : double(design.rows());
-  const double few = std::clamp((observations - design.cols()) / kResidualsForEachDf, kFewestDf, kMostDf);
+  const double few =
+      std::clamp((observations - design.cols()) / kResidualsForEachDf, kFewestDf, kMostDf);
   Vector df = Vector::Constant(contrasts.rows(), std::numeric_limits<double>::infinity());
   // No contrast has fewer than 1, or than (1 − heaviest) / heaviest.
   if (kind == "HC0" || 1 - heaviest >= few * heaviest) return df;

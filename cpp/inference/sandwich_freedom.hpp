@@ -11,7 +11,8 @@
 namespace steadfit {
 
 // Satterthwaite's for each contrast whose error rests on few observations: where they are below
-// (n − p) / 20, held between 3 and 100. Infinity for the others, and under HC0. `heaviest` is the meat's.
+// (n − p) / 20, held between 3 and 100. Infinity for the others, and under HC0. `heaviest` is the
+// meat's.
 Vector few_rows_df(const Shares& shares, std::string_view kind, const Vector& copies,
                    double heaviest, const RowMatrix& contrasts);
 

@@ -34,11 +34,12 @@ Vector pilot_start(Penalized& objective) {
   Summit pilot = climb(small, std::move(start), {}, {0.05, kInfinity, 1e4});
   if (!pilot.converged()) return neutral;
 
+  // The penalty's gradient does not grow with the rows, so the sample's stands in for it.
   Point anchor = pilot.top();
   anchor.information *= double(kStride);
   anchor.root /= std::sqrt(double(kStride));
   Frozen frozen(objective, anchor);
-  const Summit improved = climb(frozen, frozen.at(anchor.theta), {}, {0.05});
+  const Summit improved = climb(frozen, frozen.at(anchor.theta), {}, {1e-3});
   return improved.converged() ? improved.theta() : neutral;
 }
 

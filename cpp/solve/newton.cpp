@@ -68,8 +68,8 @@ Point line_search(Objective& objective, const Point& from, const Vector& step, d
     const double gain = to.value - from.value;
     if (gain >= 0.05 * length * slope - rounding) {
       // Where the objective is flatter than the model of it, go on while it still rises steeply.
-      for (; trial == 0 && length < 1e3 && slope > 1e3 * rounding &&
-             to.gradient.dot(step) > 0.75 * slope;) {
+      while (trial == 0 && length < 1e3 && slope > 1e3 * rounding &&
+             to.gradient.dot(step) > 0.75 * slope) {
         Point further = objective.at(from.theta + (length *= 3) * step);
         if (!(further.value > to.value)) break;
         to = std::move(further);
@@ -133,9 +133,11 @@ Summit climb(Objective& objective, Point start, const Constraint& constraint,
     const double length = summit.step.dot(point.information * summit.step);
     const double decrement = summit.decrement = std::max(slope, length / 10);
 
-    // Huge linear predictors have larger rounding errors, and so cannot settle as closely.
-    const double move = largest_move(objective, summit.step) /
-                        std::max(1.0, largest_move(objective, point.theta) / 100);
+    // Either bounds the move; the second is sharper in many dimensions. Huge linear predictors have
+    // larger rounding errors, and so cannot settle as closely.
+    const double move =
+        std::min(largest_move(objective, summit.step), std::sqrt(length * point.reach)) /
+        std::max(1.0, largest_move(objective, point.theta) / 100);
     const bool near = move < std::max(1e-3, tolerance.move);
     if (decrement <= tolerance.decrement && move <= tolerance.move)
       return stopped(Stop::kConverged);

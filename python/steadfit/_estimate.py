@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _core
 from ._errors import ConvergenceError, InputError, SeparationError
+from ._inputs.numbers import largest_size
 from ._models import build_model, dependence_error
 from ._problem import Problem
 from ._types import Floats
@@ -93,7 +94,7 @@ class Estimate:
     @property
     def _rounding_squares(self) -> float:
         rows = self.problem.rows
-        return rows.observations * (2e-16 * (float(np.abs(rows.y).max()) or 1e-50)) ** 2
+        return rows.observations * (2e-16 * (largest_size(rows.y) or 1e-50)) ** 2
 
     @property
     def dispersion(self) -> float:

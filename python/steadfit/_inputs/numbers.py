@@ -61,14 +61,14 @@ def one_per_row(array: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
 def finite_vector(values: object, name: str, rows: int) -> Floats:
     """A private copy of one finite number for each row."""
     vector = one_per_row(as_floats(values, name), name, rows).copy()
-    if (
-        not -MAX_MAGNITUDE
-        <= np.minimum.reduce(vector)
-        <= np.maximum.reduce(vector)
-        <= MAX_MAGNITUDE
-    ):
+    if not largest_size(vector) <= MAX_MAGNITUDE:
         refuse_unusable(vector, name)
     return vector
+
+
+def largest_size(values: Floats) -> float:
+    """max |values| without a temporary array. It is NaN if any value is."""
+    return float(max(np.maximum.reduce(values), -np.minimum.reduce(values)))
 
 
 def refuse_unusable(values: Floats, name: str) -> None:

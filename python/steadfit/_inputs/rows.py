@@ -10,7 +10,7 @@ from .._limits import MAX_COUNT, MAX_EFRON_REPEATS, MAX_MAGNITUDE, MAX_ROWS
 from .._problem import Rows, Spec
 from .._types import Bools, Floats, Ints
 from .._wording import listing
-from .numbers import finite_vector, positions, refuse_unusable
+from .numbers import finite_vector, largest_size, positions, refuse_unusable
 
 SIZES = ("weights", "frequencies", "trials")  # a row where one of these is 0 is left out
 
@@ -85,7 +85,7 @@ class RowChecker:
             if self._spec.firth:
                 remedy = "For a rate, pass the count with an offset of log(exposure)."
                 self._require(y == np.rint(y), "y", y, "hold whole counts", remedy)
-        elif 0 < np.abs(y).max() < 1 / MAX_MAGNITUDE:
+        elif 0 < largest_size(y) < 1 / MAX_MAGNITUDE:
             refuse_unusable(y, self._label("y"))
 
         if rows.time is not None and rows.start is None:
