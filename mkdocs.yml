@@ -35,3 +35,5 @@ nav:
       - api.md
       - performance.md
       - architecture.md
+  - Studies:
+      - studies/collinearity.md
