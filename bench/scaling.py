@@ -3,10 +3,13 @@
 Usage: python bench/scaling.py [part of a feature's name ...]
 
 Each measurement is a forked process with capped memory and time. Times are CPU seconds.
+The time to start Python and import steadfit comes last.
 """
 
 import multiprocessing
 import resource
+import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -18,9 +21,10 @@ import pandas as pd
 
 import steadfit as sf
 from memory import resident_bytes
+from timing import best_times
 from workloads import binary_outcome, continuous_outcome, covariates, survival_times
 
-ROWS, MOST_BYTES, MOST_SECONDS = 20_000, 4 << 30, 15
+ROWS, MOST_BYTES, MOST_SECONDS = 20_000, 4 << 30, 60
 COLUMNS = [f"x{j}" for j in range(8)]
 TERMS = " + ".join(["arm", *COLUMNS])
 SURVIVAL = f"Surv(time, event) ~ {TERMS}"
@@ -111,7 +115,7 @@ FEATURES: dict[str, Callable[[pd.DataFrame], Callable[[], object]]] = {
 
 def measure(name: str, data: pd.DataFrame, pipe) -> None:
     resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
+    signal.alarm(MOST_SECONDS)  # RLIMIT_CPU would make the CPU clock coarse
     call = FEATURES[name](data)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before, start = resident_bytes("VmRSS"), time.process_time()
@@ -129,6 +133,15 @@ def in_a_process(name: str, data: pd.DataFrame) -> tuple[float, float]:
     return ours.recv() if process.exitcode == 0 else (np.inf, np.inf)
 
 
+def print_import_times() -> None:
+    runs = {
+        modules: partial(subprocess.run, [sys.executable, "-c", f"import {modules}"], check=True)
+        for modules in ("steadfit", "numpy, scipy.special")
+    }
+    for modules, seconds in best_times(runs, rounds=5).items():
+        print(f"import {modules}: {seconds:.3f} s")
+
+
 if __name__ == "__main__":
     names = [name for name in FEATURES if any(part in name for part in sys.argv[1:] or [""])]
     few, usual, large = cohort(1000), cohort(ROWS), cohort(10 * ROWS)
@@ -139,3 +152,4 @@ if __name__ == "__main__":
         (seconds, size), (longer, larger) = in_a_process(name, usual), in_a_process(name, large)
         times = f"{seconds:8.3f}{longer:8.3f}{longer / seconds:7.1f}"
         print(f"{name:38}{times}{size:7.0f}{larger:8.0f}", flush=True)
+    print_import_times()

@@ -200,9 +200,12 @@ def check(result, *, has_blind_errors):
         repr(result)
         blind = has_blind_errors or "Errors are NaN" in repr(result)
         check([result.estimates, result.difference], has_blind_errors=blind)
+    elif isinstance(result, sf.PHCheck):
+        again(result.residuals)
+        check(result.table, has_blind_errors="needs more clusters" in repr(result))
     else:
         again(str(result))
-        if isinstance(result, sf.Test | sf.Contrast | sf.Concordance | sf.PHCheck):
+        if isinstance(result, sf.Test | sf.Contrast | sf.Concordance):
             again([v for v in vars(result).values() if not isinstance(v, bool | int)])
 
 

@@ -133,6 +133,13 @@ def test_nan_in_a_list_of_text_is_no_label():
     assert_all_refuse(READ_LABELS, COLUMNS | with_value("site", np.nan), "1 missing value")
 
 
+def test_tuples_combine_labels():
+    both = CLEAN.set_index(["site", "arm"]).index
+    fit = sf.arrays.cox(CLEAN.x, CLEAN.t, CLEAN.event, strata=both)
+    assert_allclose(fit.coef, sf.cox("Surv(t, event) ~ x + strata(site, arm)", CLEAN).coef)
+    assert fit.baseline_hazard().stratum[0] == "Lyon, drug"
+
+
 def test_curves_from_arrays_are_named_by_their_strata():
     assert BY_ARRAYS.survival([0, 1], 1).stratum.tolist() == ["Lyon", "Malmö", "Zürich"]
     counts = np.where(CLEAN.flag, 7, 3)

@@ -15,7 +15,7 @@ from odd_inputs import OUR_ERRORS, Case, calls_on, check, figures_of
 from steadfit.estimators import FirthCox, FirthLogistic
 
 # Each of these once raised another exception or a warning, or printed "nan".
-REGRESSIONS = [10, 21, 112, 182, 433, 517, 555, 570, 803]
+REGRESSIONS = [10, 21, 112, 182, 433, 517, 555, 570, 803, 4112]
 
 
 def attempt(call):

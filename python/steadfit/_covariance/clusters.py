@@ -73,7 +73,8 @@ def _two_way(meats: list[Floats], shared: Floats, blind: Floats | None) -> tuple
         total = seen @ total @ seen
     values, axes = np.linalg.eigh(total)
     negative = values < -1e-10 * shared.diagonal().max()
-    if not negative.any():
+    if values[0] >= 0:
         return total, False
     one_way = np.max([np.einsum("ij,ij->j", meat @ axes, axes) for meat in meats], axis=0)
-    return (axes * np.where(negative, one_way, values)) @ axes.T, True
+    values = np.maximum(np.where(negative, one_way, values), 0)  # the others are 0 but for rounding
+    return (axes * values) @ axes.T, bool(negative.any())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._errors import InputError
 from .._types import Ints
 from .._wording import counted
-from .numbers import as_array, one_per_row
+from .numbers import as_array, is_missing, one_per_row
 
 
 def read_labels(
@@ -22,6 +22,8 @@ def read_labels(
     if array.dtype.kind in "biu" or (array.dtype.kind == "f" and isinstance(source, np.ndarray)):
         _refuse_missing(array[kept] != array[kept], name)
         return factorize(array[kept])
+    if rows and isinstance(array[0], tuple):  # labels that combine several columns
+        source = [", ".join(map(str, label)) if _is_whole(label) else None for label in array]
     return _read_as_a_formula_does(source, name, kept)
 
 
@@ -53,6 +55,10 @@ def _read_as_a_formula_does(
     check_levels(labels, name)
     labels = labels.sorted()
     return labels.codes, np.fromiter(labels.levels, object)
+
+
+def _is_whole(label: object) -> bool:
+    return isinstance(label, tuple) and not any(map(is_missing, label))
 
 
 def _refuse_missing(missing: NDArray[Any], name: str) -> None:

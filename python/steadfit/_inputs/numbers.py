@@ -93,7 +93,7 @@ def positions(mask: Bools, kept: Ints | None) -> str:
     return f"row{'s' * (len(rows) > 1)} {listing(rows[:5].tolist())}{more} (counting from 0)"
 
 
-def _is_missing(value: object) -> bool:
+def is_missing(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
@@ -117,7 +117,7 @@ def _from_objects(array: NDArray[Any], name: str) -> Floats:
         try:
             if isinstance(value, str | bytes | complex | np.complexfloating | np.void):
                 raise TypeError
-            numbers[index] = np.nan if _is_missing(value) else float(value)
+            numbers[index] = np.nan if is_missing(value) else float(value)
         except (TypeError, ValueError, OverflowError):
             where = f" in column {index % array.shape[1]}" if array.ndim == 2 else ""
             shown = listing([value.item() if isinstance(value, np.generic) else value])
