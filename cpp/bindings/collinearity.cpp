@@ -1,6 +1,6 @@
 #include "inference/collinearity.hpp"
 
-#include "bindings/bindings.hpp"
+#include "bindings/candidates.hpp"
 #include "models/null_laws.hpp"
 
 namespace steadfit::bindings {
@@ -31,9 +31,9 @@ Null make_null(const Model& model, const Vector& theta, const Indices& source,
   });
 }
 
-template <class Scalar>
-CandidateBlock typed_block(const Null& null, const py::array& array) {
-  const auto view = array.unchecked<Scalar, 2>();
+template <class View>
+CandidateBlock typed_block(const Null& null, const View& view) {
+  using Scalar = std::decay_t<decltype(view(0, 0))>;
   if (null.source.maxCoeff() >= view.shape(0)) throw py::value_error("misshapen candidates");
   const auto read = [view, &source = null.source](Span columns, Matrix& values) {
     for_each_tile({0, source.size()}, [&](Span tile) {  // in cache for either layout
@@ -49,10 +49,7 @@ CandidateBlock typed_block(const Null& null, const py::array& array) {
 }
 
 CandidateBlock block_of(const Null& null, const py::array& array) {
-  if (py::isinstance<py::array_t<std::int8_t>>(array)) return typed_block<std::int8_t>(null, array);
-  if (py::isinstance<py::array_t<float>>(array)) return typed_block<float>(null, array);
-  if (py::isinstance<py::array_t<double>>(array)) return typed_block<double>(null, array);
-  throw py::type_error("candidates must be int8, float32 or float64");
+  return with_view_of(array, [&](const auto& view) { return typed_block(null, view); });
 }
 
 ResidualLaw law_named(const Null& null, const std::string& name) {

@@ -2,6 +2,7 @@
 #include "bindings/bindings.hpp"
 #include "models/cox.hpp"
 #include "models/glm.hpp"
+#include "models/row_order.hpp"
 
 namespace steadfit::bindings {
 namespace {
@@ -67,8 +68,7 @@ void in_user_order(const Model& model, const Design& design, const Body& body) {
   const double time = 2 * linear_pass_time(design.rows(), design.width());
   parallel_for(design.chunks().size(), time, [&](Index c, int) {
     for_each_tile(design.chunks()[c], [&](Span tile) {
-      body(design.tile(tile),
-           [&](Index i) { return order.size() ? order[tile.first + i] : tile.first + i; });
+      body(design.tile(tile), [&](Index i) { return user_row(order, tile.first + i); });
     });
   });
 }
@@ -77,9 +77,9 @@ RowMatrix user_columns(const Model& model, int threads) {
   return run(threads, {}, [&] {
     const Design& design = model.design().centred();
     auto columns = allocate<RowMatrix>(design.rows(), design.cols());
-    in_user_order(model, design, [&](const Tile& tile, const auto& user_row) {
+    in_user_order(model, design, [&](const Tile& tile, const auto& place) {
       for (Index i = 0; i < tile.rows(); ++i) {
-        columns.row(user_row(i)) = tile.row(i).head(design.cols()) + design.centre().transpose();
+        columns.row(place(i)) = tile.row(i).head(design.cols()) + design.centre().transpose();
       }
     });
     return columns;
@@ -91,9 +91,9 @@ Vector design_times(const Model& model, const Vector& theta, int threads) {
   return run(threads, {}, [&] {
     const Vector padded_theta = padded(theta);
     auto product = allocate<Vector>(model.design().rows());
-    in_user_order(model, model.design(), [&](const Tile& tile, const auto& user_row) {
+    in_user_order(model, model.design(), [&](const Tile& tile, const auto& place) {
       const TileArray values = multiply(tile, padded_theta);
-      for (Index i = 0; i < tile.rows(); ++i) product[user_row(i)] = values[i];
+      for (Index i = 0; i < tile.rows(); ++i) product[place(i)] = values[i];
     });
     return product;
   });
@@ -124,7 +124,6 @@ void bind_models(py::module_& module) {
   py::classh<Model>(module, "Model", py::module_local())
       .def_property_readonly("centre", [](const Model& m) { return m.design().centre(); })
       .def_property_readonly("extent", [](const Model& m) { return m.design().centred().extent(); })
-      .def_property_readonly("transform", [](const Model& m) { return m.design().transform(); })
       .def("columns", user_columns, "threads"_a)
       .def("design_times", design_times, "theta"_a, "threads"_a);
 
@@ -135,7 +134,6 @@ void bind_models(py::module_& module) {
   py::classh<Cox, Model>(module, "Cox", py::module_local())
       .def(py::init(&make_cox), "blocks"_a, "rows"_a, "efron"_a, "stop"_a, "start"_a, "event"_a,
            "stratum"_a, "weight"_a, "frequency"_a, "offset"_a, "threads"_a)
-      .def_property_readonly("order", &Cox::order)
       .def("intervals", [](const Cox& cox) {
         RiskSets::Intervals sorted = cox.risk_sets().intervals(), user = sorted;
         user.enters(cox.order()) = sorted.enters;

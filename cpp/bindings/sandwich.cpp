@@ -1,6 +1,7 @@
 #include "bindings/bindings.hpp"
 #include "inference/sandwich_clusters.hpp"
 #include "inference/sandwich_freedom.hpp"
+#include "models/row_order.hpp"
 #include "solve/fit.hpp"
 
 namespace steadfit::bindings {

@@ -1,22 +1,16 @@
 #include "inference/scan.hpp"
 
-#include "bindings/bindings.hpp"
+#include "bindings/candidates.hpp"
 
 namespace steadfit::bindings {
 namespace {
 
-template <class Scalar>
-CandidateReader typed_reader(const py::array& values) {
-  return [view = values.unchecked<Scalar, 2>()](Index candidate, Vector& column) {
-    for (Index i = 0; i < column.size(); ++i) column[i] = view(i, candidate);
-  };
-}
-
 CandidateReader reader_of(const py::array& values) {
-  if (py::isinstance<py::array_t<std::int8_t>>(values)) return typed_reader<std::int8_t>(values);
-  if (py::isinstance<py::array_t<float>>(values)) return typed_reader<float>(values);
-  if (py::isinstance<py::array_t<double>>(values)) return typed_reader<double>(values);
-  throw py::type_error("candidates must be int8, float32 or float64");
+  return with_view_of(values, [](const auto& view) -> CandidateReader {
+    return [view](Index candidate, Vector& column) {
+      for (Index i = 0; i < column.size(); ++i) column[i] = view(i, candidate);
+    };
+  });
 }
 
 // One column for each candidate, and one row for each member of a Finding.

@@ -50,7 +50,6 @@ void bind_solve(py::module_& module) {
       .def_property_readonly("reason", [](const Solution& s) { return describe(s.stop); })
       .def_property_readonly("theta", [](const Solution& s) { return s.point.theta; })
       .def_property_readonly("loglik", [](const Solution& s) { return s.point.loglik; })
-      .def_property_readonly("reach", [](const Solution& s) { return s.point.reach; })
       .def_property_readonly("coefficients", &Solution::coefficients)
       .def_property_readonly("covariance_root", &Solution::covariance_root)
       .def("profile_limits", limits, "contrasts"_a, "z"_a, "threads"_a, "progress"_a = py::none())

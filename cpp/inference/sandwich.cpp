@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "base/memory.hpp"
+#include "models/row_order.hpp"
 
 namespace steadfit {
 namespace {
@@ -37,17 +38,13 @@ Meat sum_over_rows(const Shares& shares, const Body& body) {
   return {symmetric_corner(total.gram, design.cols()), std::move(total.blind), total.heaviest};
 }
 
-Index user_row(const Shares& shares, Index row) {
-  const Indices& order = shares.model().order();
-  return order.size() ? order[row] : row;
-}
-
 }  // namespace
 
 TileArray copies_in(const Shares& shares, const Vector& copies, Span tile) {
   TileArray count = TileArray::Ones(tile.count);
   if (!copies.size()) return count;
-  for (Index i = 0; i < tile.count; ++i) count[i] = copies[user_row(shares, tile.first + i)];
+  const Indices& order = shares.model().order();
+  for (Index i = 0; i < tile.count; ++i) count[i] = copies[user_row(order, tile.first + i)];
   return count;
 }
 
@@ -58,7 +55,7 @@ Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector
   if (kind == "HC3") return [](H h) -> TileArray { return (1 - h).square().inverse(); };
 
   const Design& design = shares.model().design();
-  const double mean = design.cols() / (copies.size() ? copies.sum() : double(design.rows()));
+  const double mean = design.cols() / observation_count(design, copies);
   const auto power = [](H h, H exponent) -> TileArray { return (-exponent * (1 - h).log()).exp(); };
   if (kind == "HC4") return [=](H h) { return power(h, (h / mean).min(4)); };
   if (kind == "HC4m") return [=](H h) { return power(h, (h / mean).min(1) + (h / mean).min(1.5)); };
@@ -71,10 +68,11 @@ Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector
 }
 
 Vector leverages(const Shares& shares) {
+  const Indices& order = shares.model().order();
   auto result = allocate<Vector>(shares.model().design().rows());
   sum_over_rows(shares, [&](Span tile, const RowShares& rows, Sums&) {
     for (Index i = 0; i < tile.count; ++i) {
-      result[user_row(shares, tile.first + i)] = rows.leverage[i];
+      result[user_row(order, tile.first + i)] = rows.leverage[i];
     }
   });
   return result;
@@ -82,10 +80,11 @@ Vector leverages(const Shares& shares) {
 
 RowMatrix row_scores(const Shares& shares) {
   const Design& design = shares.model().design();
+  const Indices& order = shares.model().order();
   auto result = allocate<RowMatrix>(design.rows(), design.cols());
   sum_over_rows(shares, [&](Span tile, const RowShares& rows, Sums&) {
     for (Index i = 0; i < tile.count; ++i) {
-      result.row(user_row(shares, tile.first + i)) =
+      result.row(user_row(order, tile.first + i)) =
           rows.score[i] * rows.direction.row(i).head(design.cols());
     }
   });
@@ -141,9 +140,7 @@ Matrix augmented_information(const Shares& shares, const Vector& copies) {
 std::vector<Confined> confined_columns(const Model& model, const Indices& cluster_of_row) {
   static constexpr int kNone = -1;
   const auto x = model.design().centred().matrix();
-  const auto cluster = [&](Index row) {
-    return cluster_of_row[model.order().size() ? model.order()[row] : row];
-  };
+  const auto cluster = [&](Index row) { return cluster_of_row[user_row(model.order(), row)]; };
   const auto only_cluster_unlike = [&](Index reference, Index column) {
     int differing = kNone;
     for (Index row = 0; row < x.rows(); ++row) {

@@ -22,14 +22,18 @@ struct Meat {
 // The factor on each observation's squared score, as a function of its leverage.
 using Inflation = std::function<TileArray(const TileArray& leverage)>;
 Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector& copies);
+
+// Each row stands for `copies` observations, or for one if that is empty.
 TileArray copies_in(const Shares& shares, const Vector& copies, Span tile);
+inline double observation_count(const Design& design, const Vector& copies) {
+  return copies.size() ? copies.sum() : double(design.rows());
+}
 
 Vector leverages(const Shares& shares);
 RowMatrix row_scores(const Shares& shares);
 
 // Σ factor(h) · s sᵀ over observations, plus the pseudo-observations of a penalty of this weight.
-// `kind` is HC0, HC2, HC3, HC4, HC4m or HC5. Each row stands for `copies` observations, or for one
-// if that is empty.
+// `kind` is HC0, HC2, HC3, HC4, HC4m or HC5.
 Meat row_meat(const Shares& shares, std::string_view kind, const Vector& copies, double penalty);
 
 Matrix pseudo_meat(const Shares& shares, double penalty);
@@ -41,10 +45,5 @@ Matrix augmented_information(const Shares& shares, const Vector& copies);
 // a cluster is the only witness of a coefficient although its share is not whole.
 using Confined = std::pair<Index, int>;  // the column and the cluster
 std::vector<Confined> confined_columns(const Model& model, const Indices& cluster_of_row);
-
-template <class Values>
-Values in_design_order(const Model& model, const Values& values) {
-  return model.order().size() ? optional_rows(values, model.order()) : values;
-}
 
 }  // namespace steadfit

@@ -128,10 +128,10 @@ double half_variance(const Witnesses& rows, const Array& squares) {
 Vector few_rows_df(const Shares& shares, std::string_view kind, const Vector& copies,
                    double heaviest, const RowMatrix& contrasts) {
   const Design& design = shares.model().design();
-  const double observations = copies.size() ? copies.sum() : double(design.rows());
+  const double observations = observation_count(design, copies);
   const double few =
       std::clamp((observations - design.cols()) / kResidualsForEachDf, kFewestDf, kMostDf);
-  Vector df = Vector::Constant(contrasts.rows(), std::numeric_limits<double>::infinity());
+  Vector df = Vector::Constant(contrasts.rows(), kInfinity);
   // No contrast has fewer than 1, or than (1 − heaviest) / heaviest.
   if (kind == "HC0" || 1 - heaviest >= few * heaviest) return df;
 

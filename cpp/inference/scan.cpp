@@ -2,6 +2,7 @@
 
 #include "inference/sandwich_freedom.hpp"
 #include "inference/scan_rare.hpp"
+#include "models/row_order.hpp"
 #include "solve/conditioning.hpp"
 #include "solve/profile.hpp"
 
@@ -66,7 +67,7 @@ std::optional<Finding> examine(const Model& base, const std::optional<RareFitter
   const Index size = model->design().cols(), last = size - 1;
   const double extent = model->design().extent()[last];
   Finding finding;
-  finding.observations = copies.size() ? copies.sum() : double(model->design().rows());
+  finding.observations = observation_count(model->design(), copies);
   const bool in_range = extent >= 1 / options.largest_extent && extent <= options.largest_extent;
   if (!in_range || finding.observations <= double(size)) return std::nullopt;
 
@@ -83,7 +84,7 @@ std::optional<Finding> examine(const Model& base, const std::optional<RareFitter
   finding.se = std::abs(solution.covariance_root()(last, last));
   finding.loglik = solution.point.loglik;
 
-  finding.df = std::numeric_limits<double>::infinity();
+  finding.df = kInfinity;
   if (!options.sandwich.empty() && !apply_sandwich(solution, options.sandwich, copies, finding)) {
     return std::nullopt;
   }

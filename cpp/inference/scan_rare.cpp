@@ -146,10 +146,7 @@ Glm RareFitter::part(const std::vector<int>& listed, const Vector& shift) const 
   std::vector<ColumnView> columns;
   for (Index j = 0; j < x.cols(); ++j) columns.push_back({x.col(j).data(), 1});
   columns.push_back({shift.data(), 1});
-  const auto& [family, y, weight, offset] = outcome_;
-  GlmOutcome outcome{family, y(rows), optional_rows(weight, rows), offset(rows)};
-  return Glm(Design::read(columns, rows.size(), Constant::kNone),
-             std::make_shared<GlmOutcome>(std::move(outcome)));
+  return Glm(Design::read(columns, rows.size(), Constant::kNone), outcome_.of_rows(rows));
 }
 
 std::optional<RareFit> RareFitter::fit(const ModelPtr& model, const Vector& column,

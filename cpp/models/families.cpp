@@ -2,15 +2,10 @@
 
 #include <stdexcept>
 
+#include "base/exponential.hpp"
+
 namespace steadfit {
 namespace {
-
-// Beyond this, exp and the sums of its results would leave the range of a double.
-constexpr double kLargestExponent = 600;
-
-TileArray bounded_exp(const TileArray& x) {
-  return x.min(kLargestExponent).max(-kLargestExponent).exp();
-}
 
 double log_odds(double mean) { return std::log(mean / (1 - mean)); }
 

@@ -77,6 +77,11 @@ class GlmLikelihood final : public Likelihood {
 
 }  // namespace
 
+std::shared_ptr<const GlmOutcome> GlmOutcome::of_rows(const Indices& rows) const {
+  return std::make_shared<GlmOutcome>(
+      GlmOutcome{family, y(rows), optional_rows(weight, rows), optional_rows(offset, rows)});
+}
+
 RowTerms Glm::terms(Span tile, const Vector& padded_theta) const {
   const auto& [family, y, weight, offset] = *outcome_;
   TileArray eta = multiply(design().tile(tile), padded_theta);
@@ -114,10 +119,7 @@ ModelPtr Glm::with_design(DesignPtr design) const {
 }
 
 ModelPtr Glm::with_rows(const Indices& rows) const {
-  const auto& [family, y, weight, offset] = *outcome_;
-  GlmOutcome outcome{family, y(rows), optional_rows(weight, rows), optional_rows(offset, rows)};
-  return std::make_shared<Glm>(design().with_rows(rows),
-                               std::make_shared<GlmOutcome>(std::move(outcome)));
+  return std::make_shared<Glm>(design().with_rows(rows), outcome_->of_rows(rows));
 }
 
 }  // namespace steadfit

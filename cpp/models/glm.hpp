@@ -11,6 +11,8 @@ struct GlmOutcome {
   Vector y;
   Vector weight;  // weights × frequencies × trials, all positive; empty if all are 1
   Vector offset;  // empty if all are 0
+
+  std::shared_ptr<const GlmOutcome> of_rows(const Indices& rows) const;
 };
 
 class Glm final : public Model {

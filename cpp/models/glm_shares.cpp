@@ -1,7 +1,6 @@
 #include "models/glm_shares.hpp"
 
-#include <numeric>
-
+#include "base/counting_sort.hpp"
 #include "base/memory.hpp"
 
 namespace steadfit {
@@ -13,13 +12,9 @@ class GlmClusterShares final : public ClusterShares {
                    const Clusters& clusters)
       : design_(model.design()),
         root_(root),
-        first_(Indices::Zero(clusters.count + 2)),
-        members_(allocate<Indices>(design_.rows())),
+        members_(counting_sort(first_integers(design_.rows()), clusters.count,
+                               [&](int row) { return clusters.of_row[row]; })),
         terms_(allocate<RowMatrix>(design_.rows(), 2)) {
-    for (const int cluster : clusters.of_row) ++first_[cluster + 2];
-    std::partial_sum(first_.begin(), first_.end(), first_.begin());
-    for (int i = 0; i < members_.size(); ++i) members_[first_[clusters.of_row[i] + 1]++] = i;
-
     const double time = linear_pass_time(design_.rows(), design_.width());
     parallel_for(design_.chunks().size(), time, [&](Index c, int) {
       for_each_tile(design_.chunks()[c], [&](Span tile) {
@@ -31,7 +26,8 @@ class GlmClusterShares final : public ClusterShares {
   }
 
   void read(Index cluster, ClusterShare& share) const override {
-    const Span members{first_[cluster], first_[cluster + 1] - first_[cluster]};
+    const Indices& first = members_.first;
+    const Span members{first[cluster], first[cluster + 1] - first[cluster]};
     const Index width = design_.width(), height = padded_width(members.count);
     share.factored = height < width;
     share.score.setZero(width);
@@ -41,7 +37,7 @@ class GlmClusterShares final : public ClusterShares {
     for_each_tile(members, [&](Span tile) {
       TileArray score(tile.count), weight(tile.count);
       for (Index i = 0; i < tile.count; ++i) {
-        const Index row = members_[tile.first + i];
+        const Index row = members_.items[tile.first + i];
         const double* x = design_.tile({row, 1}).data();
         double* copy = &share.gathered(i, 0);
         for (Index j = 0; j < width; j += kLanes) pack_at(copy + j) = pack_at(x + j);
@@ -62,8 +58,8 @@ class GlmClusterShares final : public ClusterShares {
  private:
   const Design& design_;
   const RowMatrix& root_;
-  Indices first_, members_;  // cluster g holds the rows members_[first_[g] … first_[g + 1])
-  RowMatrix terms_;          // dl/dη and W side by side, so that a gather finds both at once
+  const Buckets members_;
+  RowMatrix terms_;  // dl/dη and W side by side, so that a gather finds both at once
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 // Candidates are residualized with each row's chance of an event as its weight, and not with
 // L = rΛ, which depends on the row's own outcome. Columns fitted to L would suit the observed
 // outcome better than any drawn one, and the bootstrap would reject too often.
+#include "base/exponential.hpp"
 #include "models/null_fit.hpp"
 #include "models/risk_sums.hpp"
 #include "models/survival_law.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 // w · expit(η + a), with the a for which the stratum expects as many events as it had.
 Vector event_chances(const Eigen::ArrayXd& eta, const Eigen::ArrayXd& w, double events) {
-  constexpr double kSaturated = 40, kLargestExponent = 600, kLeastChance = 1e-8;
+  constexpr double kSaturated = 40, kLeastChance = 1e-8;
   constexpr int kHalvings = 50;
   double low = -eta.maxCoeff() - kSaturated, high = -eta.minCoeff() + kSaturated;
   Eigen::ArrayXd chances;

@@ -14,6 +14,9 @@
 
 namespace steadfit {
 
+// A residual whose 1 − h is below this is only rounding error.
+constexpr double kLeastFreedom = 1e-9;
+
 struct Residuals {
   Vector score;   // s = dl/dη
   Vector weight;  // W, if the outcome changes it, as in Cox's model

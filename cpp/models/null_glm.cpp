@@ -78,7 +78,6 @@ class CountOutcomes {
  public:
   CountOutcomes(const NullFit& null, const Vector& y, const Vector& mean)
       : mean_(mean), weight_(null.weight.cwiseQuotient(mean)) {
-    constexpr double kLeastFreedom = 1e-9;
     const auto freedom = (1 - null.leverage().array()).eval();
     const auto surplus = (y - mean).array().square() / freedom - mean.array();
     const auto informative = (freedom > kLeastFreedom).eval();

@@ -9,9 +9,8 @@
 namespace steadfit {
 namespace {
 
-// 1/√(1 − h). A residual of leverage 1 is only rounding error, and is dropped.
+// 1/√(1 − h), or 0 to drop a residual that is only rounding error.
 double inflation(double leverage) {
-  constexpr double kLeastFreedom = 1e-9;
   return 1 - leverage > kLeastFreedom ? 1 / std::sqrt(1 - leverage) : 0;
 }
 

@@ -1,33 +1,11 @@
 #include "models/risk_sets.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "base/task.hpp"
+#include "base/counting_sort.hpp"
 
 namespace steadfit {
 namespace {
-
-struct Buckets {
-  Indices items;  // in the order of their keys, and otherwise as they came
-  Indices first;  // where each key's items begin, and where the last key's end
-};
-
-template <class Key>
-Buckets counting_sort(const Indices& items, Index keys, const Key& key) {
-  checkpoint();
-  Buckets sorted{Indices(items.size()), Indices::Zero(keys + 2)};
-  for (const int item : items) ++sorted.first[key(item) + 2];
-  std::partial_sum(sorted.first.begin(), sorted.first.end(), sorted.first.begin());
-  for (const int item : items) sorted.items[sorted.first[key(item) + 1]++] = item;
-  return sorted;
-}
-
-Indices first_integers(Index count) {
-  Indices integers(count);
-  std::iota(integers.begin(), integers.end(), 0);
-  return integers;
-}
 
 // By stratum, then latest first, and at one time the events last.
 Buckets sweep_order(const SurvivalData& data) {

@@ -9,7 +9,7 @@ namespace steadfit {
 namespace {
 
 // Risks are held as exp(η − shift). The shift stays 0 until some η is further than this from it.
-constexpr double kLargestExponent = 200;
+constexpr double kLargestGap = 200;
 // Removing rows cancels digits. When S0 falls to this part of its peak, it is summed afresh.
 constexpr double kMostCancellation = 1e-6;
 
@@ -31,8 +31,8 @@ class RiskSweep::Total {
   EIGEN_ALWAYS_INLINE std::pair<double, double> change(Index row, double sign) {
     const double eta = eta_[row];
     if (peak_ == 0) {
-      shift_ = std::abs(eta) < kLargestExponent ? 0 : eta;
-    } else if (eta - shift_ > kLargestExponent) {
+      shift_ = std::abs(eta) < kLargestGap ? 0 : eta;
+    } else if (eta - shift_ > kLargestGap) {
       const double rescale = std::exp(shift_ - eta);
       sum_ *= rescale;
       peak_ *= rescale;
@@ -95,8 +95,7 @@ bool RiskSweep::run(const Vector& eta) {
   const Index rows = sets_.rows_at_risk();
   const std::vector<Span> chunks = chunks_of(rows, 1);
   parallel_for(chunks.size(), linear_pass_time(rows, 0), [&](Index c, int) {
-    slice(exp_eta_, chunks[c]) =
-        slice(eta, chunks[c]).min(kLargestExponent).max(-3 * kLargestExponent).exp();
+    slice(exp_eta_, chunks[c]) = slice(eta, chunks[c]).min(kLargestGap).max(-3 * kLargestGap).exp();
   });
 
   Total total(sets_, eta, exp_eta_);

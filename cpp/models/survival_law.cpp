@@ -4,6 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/exponential.hpp"
+
 namespace steadfit {
 
 std::vector<Stratum> strata_of(const RiskSets& sets) {
@@ -20,13 +22,11 @@ namespace {
 
 // Only ratios within a stratum matter. Outliers are capped where they already decide every race.
 Vector relative_risks(const Vector& eta, const std::vector<Stratum>& strata) {
-  constexpr double kLargestExponent = 600;
   Vector risk = Vector::Zero(eta.size()), scratch = eta;
   for (const auto& [rows, times] : strata) {
     double* const first = &scratch[rows.first];
     std::nth_element(first, first + rows.count / 2, first + rows.count);
-    const auto centred = slice(eta, rows) - first[rows.count / 2];
-    slice(risk, rows) = centred.min(kLargestExponent).max(-kLargestExponent).exp();
+    slice(risk, rows) = bounded_exp(slice(eta, rows) - first[rows.count / 2]);
   }
   return risk;
 }
