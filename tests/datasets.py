@@ -35,6 +35,11 @@ def reference(name):
     return json.loads((REFERENCE / f"{name}.json").read_text(encoding="utf-8"))
 
 
+def cases(*sources):
+    """The reference fits that these R functions or packages made."""
+    return [case for case in reference("fits") if case["source"] in sources]
+
+
 def case_id(case):
     """A test id for a reference case."""
     options = [f"{key}={value}" for key, value in case["options"].items()]

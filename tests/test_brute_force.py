@@ -9,11 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import chdtrc
 
 from brute_force import CHI2_95, GLM, Cox, hessian
-from datasets import case_id, load, reference
-
-
-def cases(*sources):
-    return [case for case in reference("fits") if case["source"] in sources]
+from datasets import case_id, cases, load, reference
 
 
 def glm_of(case):

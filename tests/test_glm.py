@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import steadfit as sf
 from brute_force import GLM, with_intercept
 from checks import assert_are_profile_limits, assert_close, assert_is_maximum_of, assert_same_fit
-from datasets import case_id, load, reference, repeat_rows
+from datasets import case_id, cases, load, repeat_rows
 
 COVARIATES = ["x", "treated", "spared"]
 OPTIONS = {"offset": "shift", "weights": "weight", "frequencies": "copies"}
@@ -17,10 +17,6 @@ COMBINATIONS = [
     [option for option, used in zip(OPTIONS, switches, strict=True) if used]
     for switches in product([False, True], repeat=len(OPTIONS))
 ]
-
-
-def cases(*sources):
-    return [case for case in reference("fits") if case["source"] in sources]
 
 
 @pytest.mark.parametrize("case", cases("glm", "brglm2"), ids=case_id)

@@ -11,8 +11,8 @@ import pytest
 import steadfit as sf
 from datasets import load, repeat_rows
 from steadfit._analyses.effects import Effect
-from steadfit._reports.cells import estimate_text
-from steadfit._reports.lines import Cell
+from steadfit._paper.cells import estimate_text
+from steadfit._paper.lines import Cell
 from steadfit._reports.references import REFERENCES
 
 INDENT = "\N{EM SPACE}"

@@ -6,9 +6,9 @@ import typing
 from . import arrays
 from ._covariance import HAC
 from ._errors import ConvergenceError, InputError, SeparationError
+from ._fit import Fit
 from ._from_formula import cox, glm, logistic, ols
-from ._results.fit import Fit
-from ._results.tests import Contrast, Test
+from ._significance import Contrast, Test
 
 __version__ = "0.1.0"
 
@@ -48,7 +48,7 @@ if typing.TYPE_CHECKING:
     from ._analyses.subgroups import subgroups
     from ._analyses.univariable import univariable
     from ._collinearity import CollinearityTest, collinearity_test
-    from ._reports.paper import PaperTable, paper_table
+    from ._paper.table import PaperTable, paper_table
     from ._scan import scan
     from ._selection import Selection, select
     from ._survival.concordance import Concordance
@@ -59,7 +59,7 @@ else:
         "._analyses.subgroups": ("subgroups",),
         "._analyses.univariable": ("univariable",),
         "._collinearity": ("CollinearityTest", "collinearity_test"),
-        "._reports.paper": ("PaperTable", "paper_table"),
+        "._paper.table": ("PaperTable", "paper_table"),
         "._scan": ("scan",),
         "._selection": ("Selection", "select"),
         "._survival.concordance": ("Concordance",),

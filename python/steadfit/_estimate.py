@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -50,7 +49,7 @@ class Estimate:
         """The same model with or without the penalty, which may change its `weight_scale`."""
         if firth == self.problem.spec.firth:
             return self
-        problem = replace(self.problem, spec=replace(self.problem.spec, firth=firth))
+        problem = self.problem.with_spec(firth=firth)
         return Estimate(problem, [self.X[:, problem.spec.intercept :]], self.coef)
 
     @property

@@ -10,13 +10,13 @@ import numpy as np
 from ._covariance import Cov, covariance
 from ._errors import InputError
 from ._estimate import Estimate
+from ._fit import Fit
 from ._inputs.labels import read_labels
 from ._inputs.numbers import as_floats, finite_vector
 from ._inputs.rows import RowChecker
-from ._inputs.source import Source
 from ._limits import MAX_COLUMNS
 from ._problem import INTERCEPT, Problem, Spec
-from ._results.fit import Fit
+from ._source import Source, headers_of
 from ._types import Floats
 from ._wording import counted, listing
 
@@ -100,7 +100,7 @@ def _column_names(names: Sequence[str] | None, X: object, count: int) -> tuple[s
             "transposed; collinearity_test() and scan() screen many candidates."
         )
     if names is None:
-        headers = list(getattr(X, "column_names", getattr(X, "columns", ())))
+        headers = headers_of(X)
         named = len(headers) == count and all(isinstance(header, str) for header in headers)
         return tuple(headers) if named else tuple(f"x{j}" for j in range(count))
     if (

@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike
 
 from ._covariance import HAC, Cov
 from ._covariance.groups import ways_of
+from ._fit import Fit
 from ._fitting import fit_design
 from ._inputs.options import cox_spec, glm_spec, ols_spec
-from ._inputs.source import Source
 from ._problem import Spec
-from ._results.fit import Fit
+from ._source import Source
 
 PerRow = str | ArrayLike | None
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs.source import Source
+from ._source import Source
 from ._threads import thread_count
 from ._types import Bools, Floats, Ints
 
@@ -60,6 +60,11 @@ class Rows:
         """How many observations each row stands for."""
         return _product(self.frequencies, self.trials)
 
+    @property
+    def copies(self) -> Floats:
+        """The same, with ones where there are no repeats."""
+        return np.ones(len(self)) if self.repeats is None else self.repeats
+
     @cached_property
     def unit_weights(self) -> Floats | None:
         """The weights, scaled to mean 1 over the observations."""
@@ -81,6 +86,11 @@ class Rows:
     @cached_property
     def observations(self) -> int:
         return len(self) if self.repeats is None else round(self.repeats.sum())
+
+    @property
+    def strata_count(self) -> int:
+        """How many strata have rows."""
+        return 1 if self.strata is None else int(np.count_nonzero(np.bincount(self.strata)))
 
     @cached_property
     def events(self) -> int:
@@ -134,6 +144,16 @@ class Problem:
     def kept(self) -> Ints:
         """Positions of the user's rows that were fitted."""
         return np.delete(np.arange(self.input_rows), self.dropped)
+
+    def with_spec(self, **changes: Any) -> Problem:
+        return replace(self, spec=replace(self.spec, **changes))
+
+    def on_rows(self, members: Bools) -> Problem:
+        """On only these of its rows, and without the formula, which holds them all."""
+        if members.all():
+            return Problem(self.spec, self.rows, self.names, self.dropped)
+        dropped = np.delete(np.arange(self.input_rows), self.kept[members])
+        return Problem(self.spec, self.rows.take(members), self.names, dropped)
 
 
 def _squared_scores(spec: Spec, rows: Rows) -> Floats:

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 
 from ._covariance import Cov
+from ._fit import Fit
 from ._fitting import fit_arrays
 from ._inputs.options import cox_spec, glm_spec, ols_spec
-from ._results.fit import Fit
 
 __all__ = ["cox", "glm", "logistic", "ols"]
 

@@ -12,14 +12,14 @@ from scipy.special import expit
 from ._covariance import covariance
 from ._errors import InputError
 from ._extras import needs_extra
-from ._independent import fit_independent
+from ._fit import Fit
 from ._inputs.numbers import finite_vector
 from ._inputs.options import cox_spec, flag, glm_spec
 from ._inputs.rows import RowChecker
 from ._limits import MAX_COLUMNS
 from ._predictions.risk import flic
 from ._problem import INTERCEPT, Problem, Spec
-from ._results.fit import Fit
+from ._submodels import fit_independent
 from ._types import Floats
 
 with needs_extra("sklearn"):

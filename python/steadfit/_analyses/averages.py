@@ -108,7 +108,7 @@ class Averager:
         else:  # under the model, the outcomes' errors are uncorrelated with the covariates
             variances = self._covariance.variances(gradients)
             if len(own):
-                totals = Units(None, self._rows.repeats, slice(None)).totals(own)
+                totals = Units(None, self._rows.repeats).totals(own)
                 variances += np.einsum("ij,ij->j", totals, totals)
         se = np.sqrt(variances + np.square(linear.noise).sum(axis=0))
         return np.array([linear.value, se, degrees_of(self._covariance, np.nan_to_num(gradients))])

@@ -9,8 +9,8 @@ import pandas as pd
 from .._covariance import covariance_like
 from .._errors import InputError
 from .._estimate import Estimate
+from .._fit import Fit
 from .._inputs.options import flag
-from .._results.fit import Fit
 from .._types import Bools
 
 

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._errors import InputError
+from .._fit import Fit
 from .._inputs.options import confidence_level
 from .._predictions.new_rows import NewRows
-from .._results.fit import Fit
-from .._results.tests import critical_values, two_sided_pvalues
+from .._significance import critical_values, two_sided_pvalues
 from .._survival.baseline import Baseline
 from .._survival.curves import bands
 from .._survival.follow_up import strata_of

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError, SeparationError
-from .._independent import fit_independent
+from .._fit import Fit
 from .._inputs.options import confidence_level, flag
 from .._problem import Problem
 from .._reports.labels import comparisons, count_heading
 from .._reports.methods import table_notes
 from .._reports.summary import ratio_name
-from .._results.fit import Fit
 from .._results.lookup import known_name
+from .._submodels import fit_independent
 from .._types import Bools, Floats
 from .._wording import listing
 from .effects import Effect, effect, effect_frame, require_refittable, with_same_covariance
@@ -74,7 +74,7 @@ class _Analysis:
         results, sizes = [], []
         for code in range(len(grouping.labels)):
             members = grouping.codes == code
-            part = _on_rows(problem, members)
+            part = problem.on_rows(members)
             results += self._within(part, members)
             sizes += [(part.rows.observations, part.rows.events)] * width
         statuses = [status for _, status in results]
@@ -129,7 +129,7 @@ class _Analysis:
         products = [X[:, j] * indicator for indicator in indicators for j in self.columns]
         X = np.column_stack([X, *indicators, *products])
         names = tuple(f"column {j}" for j in range(X.shape[1]))
-        problem = replace(_on_rows(self.fit._estimate.problem, members), names=names)
+        problem = replace(self.fit._estimate.problem.on_rows(members), names=names)
         try:
             estimate, kept, _ = fit_independent(problem, X)
             tested = [names[j] for j in kept if j >= len(names) - len(products)]
@@ -143,11 +143,6 @@ class _Analysis:
             return math.nan, _SEPARATED
         except InputError as error:
             return math.nan, _first_sentence(error)
-
-
-def _on_rows(problem: Problem, members: Bools) -> Problem:
-    dropped = np.delete(np.arange(problem.input_rows), problem.kept[members])
-    return Problem(problem.spec, problem.rows.take(members), problem.names, dropped)
 
 
 def _status(row: Effect) -> str:

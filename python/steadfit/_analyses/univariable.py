@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from .._fit import Fit
 from .._inputs.options import confidence_level
 from .._problem import Problem
-from .._results.fit import Fit
-from .._submodel import fit_terms
+from .._submodels import fit_terms
 from .effects import Effect, effect, effect_frame, effects, require_refittable, with_same_covariance
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._errors import InputError
 from .._progress import Progress, progress_bar
-from .._types import Ints
-from .sources import Array, dense, open_source
+from .._types import Array, Ints
+from .sources import dense, open_source
 
 Result = TypeVar("Result")
 

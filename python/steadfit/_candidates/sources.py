@@ -6,13 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._errors import InputError
-from .._types import Ints
+from .._types import Array, Ints
 from .._wording import listing
 
-Array = NDArray[Any]
 Columns = slice | Ints
 
 _REAL_KINDS = "biuf"

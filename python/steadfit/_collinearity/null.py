@@ -8,13 +8,12 @@ import numpy as np
 
 from .. import _core
 from .._candidates import Block, Candidates
-from .._candidates.sources import Array
 from .._errors import InputError, SeparationError
 from .._estimate import Estimate
 from .._limits import MAX_REPEATS
 from .._models import build_model
 from .._problem import Problem, Rows
-from .._types import Floats, Ints
+from .._types import Array, Floats, Ints
 from .calibrations import GaussianMargin
 
 # Every block makes the draws anew, so blocks are wide. The core holds 6 to 12 bytes a cell.
@@ -71,8 +70,7 @@ class Null:
 
     def _in_core(self) -> _core.NullFit:
         # Cox's statistic grows with the weights, so it takes them at mean 1 even from Firth's fit.
-        plain = replace(self.problem, spec=replace(self.problem.spec, firth=False))
-        model = build_model(plain, [self.design])
+        model = build_model(self.problem.with_spec(firth=False), [self.design])
         return _core.NullFit(
             model, self.theta, self.source, self.problem.rows.trials, self.cluster, self.true_eta
         )
@@ -107,8 +105,7 @@ def fit_null(fitted: Estimate, cluster: Ints | None, threads: int | None) -> Nul
 
 def _efron_predictor(estimate: Estimate) -> Floats:
     """Ties pull Breslow's estimate towards 0, so outcomes drawn from it would be too alike."""
-    problem = replace(estimate.problem, spec=replace(estimate.problem.spec, ties="efron"))
-    return Estimate(problem, [estimate.X], estimate.coef).eta
+    return Estimate(estimate.problem.with_spec(ties="efron"), [estimate.X], estimate.coef).eta
 
 
 def _is_exact(estimate: Estimate) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._candidates import Block, Candidates, names_of
 from .._errors import InputError
+from .._fit import Fit
 from .._inputs.options import choice, whole_number
-from .._results.fit import Fit
 from .._types import Bools
 from .._wording import listing
 from .calibrations import SMALLEST_PVALUE, Asymptotic, Bonferroni, Calibration, MonteCarlo

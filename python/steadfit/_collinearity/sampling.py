@@ -22,7 +22,7 @@ def weights_follow_outcome(estimate: Estimate) -> bool:
 def _outcome_fixes_weight(rows: Rows) -> bool:
     """Whether all the events, or all the others, have the lowest weight or the highest."""
     assert rows.weights is not None
-    repeats = np.ones(len(rows)) if rows.repeats is None else rows.repeats
+    repeats = rows.copies
     events = repeats * np.minimum(rows.response, 1)
     return any(
         not group[~extreme].any()
@@ -36,7 +36,7 @@ def _follow_residuals(estimate: Estimate) -> bool:
     """Whether the log weights are correlated with the residuals, given the model's columns."""
     spec, rows = estimate.problem.spec, estimate.problem.rows
     assert rows.unit_weights is not None
-    y, repeats = rows.response, np.ones(len(rows)) if rows.repeats is None else rows.repeats
+    y, repeats = rows.response, rows.copies
     residuals = y if spec.family == "cox" else y - mean_at(spec, estimate.eta)
     root = np.sqrt(repeats)[:, None]
     pair = root * np.column_stack([np.log(rows.unit_weights), residuals])

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._errors import InputError
 from .._estimate import Estimate
-from .._results.tests import Test
+from .._significance import Test
 from .._types import Bools, Floats, Ints
 from .._wording import counted, listing
 from .freedom import FewRows, Satterthwaite, plain_df

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError
-from .._types import Bools, Floats
+from .._types import Array, Bools, Floats
 from .._wording import listing
-from .labels import Array, Column, Labels
+from .labels import Column, Labels
 from .text import refuse_disguised, without_markers
 
 _OBJECT_DTYPES = {

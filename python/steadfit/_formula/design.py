@@ -8,14 +8,14 @@ import numpy as np
 from .._errors import InputError
 from .._inputs.rows import SIZES
 from .._limits import MAX_COUNT
-from .._types import Floats, Ints
+from .._types import Array, Floats, Ints
 from .columns import as_numbers
 from .encoder import Encoder
 from .evaluation import Scope
 from .expressions import Expression
 from .factors import column_of, learn_factor, subject_of
 from .frames import Frame
-from .labels import Array, Column, Labels
+from .labels import Column, Labels
 from .layout import lay_out
 from .parsing import parse
 from .rows import Snapshot

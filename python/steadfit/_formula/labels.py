@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from .._errors import InputError
-from .._types import Ints
+from .._types import Array, Ints
 from .._wording import listing
-
-Array = NDArray[Any]
 
 
 @dataclass(frozen=True)

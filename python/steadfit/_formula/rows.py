@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._errors import InputError
-from .._types import Bools
+from .._types import Array, Bools
 from .._wording import counted, listing
 from .columns import Raw
-from .labels import Array, Column, Labels
+from .labels import Column, Labels
 
 _TILE_VALUES = 1 << 16
 

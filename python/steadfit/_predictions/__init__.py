@@ -1,1 +1,1 @@
-"""Predictions and residuals."""
+"""Predictions for fitted or new rows, and their errors."""

@@ -7,8 +7,8 @@ import numpy as np
 from .._errors import InputError
 from .._estimate import Estimate
 from .._inputs.numbers import as_floats, finite_vector, refuse_unusable
-from .._inputs.source import Source
 from .._limits import MAX_MAGNITUDE
+from .._source import Source, headers_of
 from .._types import Floats, Ints
 from .._wording import counted, listing
 from .memo import per_estimate
@@ -89,7 +89,7 @@ def _matrix(data: object, names: tuple[str, ...]) -> Floats:
             f"data has shape {X.shape}, but the fit has {counted(len(names), 'column')}: "
             f"{listing(names)}. Pass those, without a column for the intercept."
         )
-    headers = list(getattr(data, "column_names", getattr(data, "columns", ())))
+    headers = headers_of(data)
     if any(header in names for header in headers) and tuple(headers) != names:
         if set(headers) != set(names):
             raise InputError(

@@ -10,7 +10,7 @@ from .._covariance import Covariance
 from .._errors import InputError
 from .._estimate import Estimate
 from .._inputs.options import choice
-from .._results.tests import critical_values
+from .._significance import wald_limits
 from .._types import Floats
 from .families import MODEL_NAMES, mean_and_slope, mean_at
 from .new_rows import new_rows
@@ -43,8 +43,7 @@ def predict_interval(
     kind, coef = kind_and_coefficients(estimate, kind)
     rows, spec = new_rows(estimate, data, offset), estimate.problem.spec
     value, se = rows.predictor(coef), np.sqrt(covariance.variances(rows.X))
-    half_width = se * critical_values(level, degrees_of(covariance, rows.X))
-    lower, upper = value - half_width, value + half_width
+    lower, upper = wald_limits(value, se, degrees_of(covariance, rows.X), level)
     if kind != "link":
         value, slope = mean_and_slope(spec, value)
         known = np.where(np.isnan(se), np.nan, 1.0)

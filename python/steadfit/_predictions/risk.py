@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._covariance import leverage
 from .._errors import InputError
 from .._estimate import Estimate
 from .._problem import INTERCEPT, Problem, Rows
 from .._types import Floats
-from .families import terms_at
 from .memo import per_estimate
 
 
@@ -39,12 +39,10 @@ def flac(estimate: Estimate) -> Floats:
     X, count = estimate.X, len(rows)
     _need_both_outcomes(rows if spec.intercept else rows.take(np.flatnonzero(X.any(axis=1))))
     weights = np.ones(count) if problem.likelihood_weights is None else problem.likelihood_weights
-    information = weights * terms_at(spec, estimate.eta).weight
-    leverage = information * np.square(X @ estimate.root).sum(axis=1)
     augmented = Rows(
         y=np.concatenate([rows.response, np.full(count, 0.5)]),
         offset=None if rows.offset is None else np.tile(rows.offset, 2),
-        weights=np.concatenate([weights, leverage]),
+        weights=np.concatenate([weights, leverage(estimate)]),
     )
     blocks = [np.tile(X[:, spec.intercept :], (2, 1)), np.repeat([0.0, 1.0], count)]
     names = (*problem.names, "pseudo-observation")

@@ -15,6 +15,7 @@ from .._covariance.freedom import core_of
 from .._covariance.groups import crossed
 from .._types import Floats, Ints
 
+_ALL = slice(None)
 _BLOCK_VALUES = 1 << 22
 # Above this many degrees of freedom, t's 97.5% point is within 0.25% of the normal's.
 _AMPLE_DF = 500
@@ -55,7 +56,9 @@ def small_sample_factor(covariance: Covariance, df: ArrayLike) -> Floats:
 class Units:
     """Sums the values of some or all rows into independent units: clusters, or observations."""
 
-    def __init__(self, codes: Ints | None, repeats: Floats | None, rows: Ints | slice) -> None:
+    def __init__(
+        self, codes: Ints | None, repeats: Floats | None, rows: Ints | slice = _ALL
+    ) -> None:
         self.index = rows  # of these units among all
         # A row's repeats are units of their own, each with an equal part of its value.
         self._scale = None if repeats is None else repeats[rows, None] ** -0.5
@@ -72,7 +75,7 @@ class Units:
         return values if self._scale is None else values * self._scale
 
 
-def ways_of(covariance: Covariance) -> list[Ints | None]:
+def groupings_of(covariance: Covariance) -> list[Ints | None]:
     """The groupings into units. Two ways of clustering come with their crossing, to subtract."""
     clusters = covariance.clusters
     return [*clusters, crossed(*clusters)] if len(clusters) == 2 else [*clusters] or [None]
@@ -92,8 +95,8 @@ class Sandwich:
     """
 
     def __init__(self, covariance: Covariance) -> None:
-        self._covariance, self._ways = covariance, ways_of(covariance)
-        self.all_units = self.units(slice(None))
+        self._covariance, self._ways = covariance, groupings_of(covariance)
+        self.all_units = self.units(_ALL)
         estimate = covariance.estimate
         none = np.empty((len(estimate.problem.rows), 0))
         scores = core_of(estimate).scores() if estimate.problem.names else none

@@ -1,1 +1,1 @@
-"""Summaries and tables of results."""
+"""How a fit prints and describes itself."""

@@ -62,7 +62,7 @@ def _model(fit: Inference) -> str:
     clauses = []
     if rows.start is not None:
         clauses.append("start/stop intervals at risk")
-    if rows.strata is not None and (count := np.count_nonzero(np.bincount(rows.strata))) > 1:
+    if (count := rows.strata_count) > 1:
         clauses.append(f"a separate baseline hazard in each of {count:,} strata")
     if rows.offset is not None:
         clauses.append("an offset")

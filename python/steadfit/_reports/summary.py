@@ -6,7 +6,7 @@ import numpy as np
 
 from .._problem import Spec
 from .._results.inference import Inference
-from .._results.tests import format_pvalue
+from .._significance import format_pvalue
 from .._wording import counted, directions
 from .sheet import Sheet, number, ratio
 
@@ -54,7 +54,7 @@ def summarize(fit: Inference) -> Sheet:
 
     title = model_name(spec)
     rows = list(zip(*columns.values(), strict=True))
-    notes = [*_separation_notes(fit), *method_notes(fit), _likelihood_note(fit)]
+    notes = [*_separation_notes(fit), *_method_notes(fit), _likelihood_note(fit)]
     return Sheet(title[0].upper() + title[1:], list(_facts(fit)), list(columns), rows, notes)
 
 
@@ -74,7 +74,7 @@ def _facts(fit: Inference) -> Iterator[str]:
     if fit.events is not None:
         facts.append(counted(fit.events, "event"))
     if rows.strata is not None:
-        count = np.count_nonzero(np.bincount(rows.strata))
+        count = rows.strata_count
         facts.append(f"{count:,} {'stratum' if count == 1 else 'strata'}")
     if rows.weights is not None:
         facts.append("weighted")
@@ -99,7 +99,7 @@ def _separation_notes(fit: Inference) -> Iterator[str]:
             )
 
 
-def method_notes(fit: Inference) -> Iterator[str]:
+def _method_notes(fit: Inference) -> Iterator[str]:
     """How the errors, limits and p-values were made."""
     penalized = "penalized " if fit._estimate.problem.spec.firth else ""
     degrees = np.unique(fit.df[~np.isnan(fit.df)])

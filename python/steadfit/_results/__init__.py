@@ -1,1 +1,1 @@
-"""What a fit returns."""
+"""A fit's limits, tests and criteria."""

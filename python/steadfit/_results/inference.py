@@ -12,11 +12,11 @@ from .._covariance import Covariance
 from .._errors import InputError
 from .._estimate import Estimate
 from .._inputs.options import choice, confidence_level, flag
+from .._significance import Contrast, Test, two_sided_pvalues, wald_limits
 from .._types import Floats, Ints
 from .criteria import IS_PENALIZED, coefficient_cost
 from .lookup import columns_of, contrast_weights
 from .profile import likelihood_ratios, profile_limits
-from .tests import Contrast, Test, critical_values, two_sided_pvalues
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,7 +128,7 @@ class Inference:
         """
         level = confidence_level(level)
         if not self._uses_likelihood(method, "profile"):
-            return _wald_limits(self.coef, self.se, self.df, level)
+            return np.column_stack(wald_limits(self.coef, self.se, self.df, level))
         if level not in self._profiled:
             self._profiled[level] = profile_limits(self._estimate, np.eye(len(self.names)), level)
         return self._profiled[level].copy()
@@ -165,7 +165,7 @@ class Inference:
             pvalue = Test.likelihood_ratio(statistic, 1).pvalue
         else:
             value, error, freedom = np.array([[estimate], [se], [df]])
-            method, limits = "wald", _wald_limits(value, error, freedom, level)
+            method, limits = "wald", np.column_stack(wald_limits(value, error, freedom, level))
             statistic = (value / error).item()
             pvalue = two_sided_pvalues(value / error, freedom).item()
         lower, upper = limits[0].tolist()
@@ -215,8 +215,3 @@ class Inference:
                 "Use method='wald', or ask for the model's own with fit.with_cov('model')."
             )
         return not is_linear  # in least squares, t and F are the exact likelihood-ratio tests
-
-
-def _wald_limits(estimates: Floats, se: Floats, df: Floats, level: float) -> Floats:
-    half_width = critical_values(level, df) * se
-    return np.column_stack([estimates - half_width, estimates + half_width])

@@ -1,31 +1,29 @@
 """Limits and tests from the (penalized) likelihood itself."""
 
 import numpy as np
-from scipy import special
 
 from .._errors import ConvergenceError
 from .._estimate import Estimate
 from .._progress import progress_bar
+from .._significance import normal_critical_value
 from .._types import Floats
 
 
 def profile_limits(estimate: Estimate, contrasts: Floats, level: float) -> Floats:
     """Lower and upper limits for each column of `contrasts`."""
-    z, threads = -float(special.ndtri((1 - level) / 2)), estimate.problem.spec.threads
+    z, threads = normal_critical_value(level), estimate.problem.spec.threads
     with progress_bar("Profile limits", 2 * contrasts.shape[1]) as progress:
         limits = estimate.solution.profile_limits(contrasts, z, threads, progress)
     _require_found(estimate, contrasts[:, np.isnan(limits).any(axis=1)], "profile limit")
     return limits
 
 
-def likelihood_ratios(
-    estimate: Estimate, contrasts: Floats, size: int = 1, values: Floats | None = None
-) -> Floats:
-    """The deviance of each run of `size` contrasts taking their values, which are 0 by default."""
+def likelihood_ratios(estimate: Estimate, contrasts: Floats, size: int = 1) -> Floats:
+    """The deviance of each run of `size` contrasts being 0."""
     count, threads = contrasts.shape[1], estimate.problem.spec.threads
-    values = np.zeros(count) if values is None else values
+    zeros = np.zeros(count)
     with progress_bar("Likelihood ratios", count // size) as progress:
-        ratios = estimate.solution.likelihood_ratios(contrasts, values, size, threads, progress)
+        ratios = estimate.solution.likelihood_ratios(contrasts, zeros, size, threads, progress)
     _require_found(estimate, contrasts[:, np.isnan(ratios).repeat(size)], "likelihood-ratio test")
     return ratios
 

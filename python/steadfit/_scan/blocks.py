@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from .. import _core
 from .._candidates import Block
 from .._limits import MAX_MAGNITUDE
 from .._models import build_model
+from .._significance import normal_critical_value
 from .._types import Ints
 from .plan import Findings, Plan, no_findings
 from .single import fit_singly
@@ -26,7 +26,7 @@ _NEARLY_EXACT = 1e-12
 
 
 def scan_block(plan: Plan, block: Block) -> Findings:
-    problem = replace(plan.problem, spec=replace(plan.problem.spec, max_threads=plan.threads))
+    problem = plan.problem.with_spec(max_threads=plan.threads)
     plan, values = replace(plan, problem=problem), block.values
     if not values.flags.f_contiguous:  # or each value of a column would lie on a page of its own
         values = np.ascontiguousarray(values)
@@ -47,7 +47,7 @@ def _settle_in_core(plan: Plan, block: Block, findings: Findings) -> None:
     spec, rows, report = plan.problem.spec, plan.problem.rows, block.progress
     z = None
     if plan.uses_likelihood and plan.level is not None:
-        z = -float(special.ndtri((1 - plan.level) / 2))
+        z = normal_critical_value(plan.level)
     steps_each = 1 + plan.uses_likelihood + 2 * (z is not None)
     estimate, se, df, lower, upper, ratio, n, loglik = _core.scan(
         build_model(plan.problem, [plan.columns]),

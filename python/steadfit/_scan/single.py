@@ -18,7 +18,8 @@ from .plan import Findings, Plan, Status, no_findings
 
 def fit_singly(plan: Plan, candidate: Floats, threads: int) -> Findings:
     complete = ~np.isnan(candidate)
-    problem, finding = _extended(plan.problem, complete, threads), no_findings(1)
+    base = plan.problem.on_rows(complete).with_spec(max_threads=threads)
+    problem, finding = replace(base, names=(*base.names, "the candidate")), no_findings(1)
     finding["n"] = problem.rows.observations
     try:
         finding["status"] = _measure(plan, problem, candidate[complete], complete, finding)
@@ -27,14 +28,6 @@ def fit_singly(plan: Plan, candidate: Floats, threads: int) -> Findings:
     except ConvergenceError:
         finding["status"] = Status.FAILED
     return finding
-
-
-def _extended(base: Problem, complete: Bools, threads: int) -> Problem:
-    spec, names = replace(base.spec, max_threads=threads), (*base.names, "the candidate")
-    if complete.all():
-        return Problem(spec, base.rows, names, base.dropped)
-    dropped = np.union1d(base.dropped, base.kept[~complete])
-    return Problem(spec, base.rows.take(complete), names, dropped)
 
 
 def _measure(

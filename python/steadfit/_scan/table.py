@@ -11,9 +11,9 @@ from scipy import special
 
 from .._candidates import Candidates
 from .._errors import InputError
+from .._fit import Fit
 from .._inputs.options import confidence_level
-from .._results.fit import Fit
-from .._results.tests import critical_values, two_sided_pvalues
+from .._significance import two_sided_pvalues, wald_limits
 from .._types import Floats
 from .blocks import scan_block
 from .plan import Findings, Plan, Status
@@ -90,8 +90,7 @@ def _columns(plan: Plan, findings: Findings) -> dict[str, object]:
     if plan.level is not None and plan.uses_likelihood:
         limits = {"lower": findings["lower"], "upper": findings["upper"]}
     elif plan.level is not None:
-        half_width = critical_values(plan.level, df) * se
-        limits = {"lower": estimate - half_width, "upper": estimate + half_width}
+        limits["lower"], limits["upper"] = wald_limits(estimate, se, df, plan.level)
 
     adjusted = np.full(len(findings), np.nan)
     adjusted[ok] = _benjamini_hochberg(pvalue[ok])

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._covariance import covariance
+from .._fit import Fit
 from .._reports.sheet import Sheet
 from .._reports.summary import model_name
 from .._results.criteria import IS_PENALIZED
-from .._results.fit import Fit
-from .._submodel import fit_terms
+from .._submodels import fit_terms
 from .._wording import counted
 from .dispersion import Dispersion
 from .terms import Terms

@@ -7,11 +7,11 @@ import numpy as np
 from .. import _core
 from .._errors import ConvergenceError, InputError
 from .._estimate import Estimate
+from .._fit import Fit
 from .._inputs.options import choice, whole_number
 from .._limits import MAX_ENUMERATED_TERMS, MAX_SEARCHED_TERMS, MAX_TOP
 from .._progress import progress_bar
 from .._results.criteria import IS_PENALIZED, coefficient_cost
-from .._results.fit import Fit
 from .._wording import counted
 from .dispersion import poisson_dispersion
 from .result import QUASI, Ranked, Selection, sum_of

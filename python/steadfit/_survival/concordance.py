@@ -102,6 +102,6 @@ def _count(
         )
     index = (concordant + tied / 2) / pairs
     influence = weights * (partners @ (np.array([1, 0, 0.5]) - index)) / pairs
-    ways = [Units(codes, rows.repeats, slice(None)) for codes in clusters or [None]]
+    ways = [Units(codes, rows.repeats) for codes in clusters or [None]]
     variance = max(np.square(units.totals(influence[:, None])).sum() for units in ways)
     return Concordance(index, float(np.sqrt(variance)), concordant, discordant, tied)

@@ -12,7 +12,7 @@ from .._errors import InputError
 from .._limits import MAX_CURVE_POINTS
 from .._predictions.new_rows import new_rows
 from .._predictions.variance import Moments, Sandwich, blocks, degrees_of, is_robust
-from .._results.tests import critical_values
+from .._significance import critical_values
 from .._types import Floats, Ints
 from .baseline import Baseline, Hazards, stratum_column
 from .follow_up import numbers_at_risk, strata_of, tolerance_of

@@ -16,7 +16,7 @@ from .._covariance import Covariance
 from .._errors import InputError
 from .._inputs.options import choice
 from .._inputs.times import time_ranks
-from .._predictions.variance import Units, is_robust, ways_of
+from .._predictions.variance import Units, groupings_of, is_robust
 from .._problem import Rows
 from .._types import Floats
 from .follow_up import stop_times
@@ -137,7 +137,7 @@ def _transformed(rows: Rows, transform: str) -> Floats:
             raise InputError("transform='log' needs event times above 0. Use transform='km'.")
         return np.log(np.where(events, time, 1))
 
-    copies = np.ones(len(time)) if rows.repeats is None else rows.repeats
+    copies = rows.copies
     ending = np.bincount(stop, copies, size)
     if transform == "rank":
         return np.asarray(ending.cumsum() - (ending - 1) / 2)[stop]
@@ -176,7 +176,7 @@ def _slopes(covariance: Covariance, sums: CoxSums, g: Floats) -> _Slopes:
 
 def _meat(covariance: Covariance, terms: Floats) -> Floats:
     repeats = covariance.estimate.problem.rows.repeats
-    totals = (Units(codes, repeats, slice(None)).totals(terms) for codes in ways_of(covariance))
+    totals = (Units(codes, repeats).totals(terms) for codes in groupings_of(covariance))
     if covariance.clusters:  # Uncentred, the statistic could not exceed the number of clusters.
         totals = (total - total.mean(axis=0) for total in totals)
     meats = [total.T @ total for total in totals]

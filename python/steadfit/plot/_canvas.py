@@ -16,6 +16,7 @@ from .._wording import listing
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#666666"
 COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MOST_LINES = 200
 
 # For every text that may hold a user's words, in which $ and \ are not mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

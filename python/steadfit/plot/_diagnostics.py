@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.interpolate import CubicSpline
 
+from .._fit import Fit
 from .._inputs.options import choice
-from .._reports.cells import pvalue_text
+from .._paper.cells import pvalue_text
 from .._reports.labels import Labeller
-from .._results.fit import Fit
 from .._types import Floats
 from ._canvas import BLUE, GREY, GUIDE, LITERAL, VERMILION, axes, legend, one_column, require
 

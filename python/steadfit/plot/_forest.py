@@ -8,13 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.text import Annotation
 
 from .._errors import InputError
-from .._reports.cells import estimate_text, pvalue_text
+from .._fit import Fit
+from .._paper.cells import estimate_text, pvalue_text
+from .._paper.lines import REFERENCE, Listing, listing_of
 from .._reports.labels import Relabelling
-from .._reports.lines import REFERENCE, Listing, listing_of
-from .._results.fit import Fit
-from ._canvas import BLUE, GREY, GUIDE, LITERAL, axes, ratio_axis, width_in_points
+from ._canvas import BLUE, GREY, GUIDE, LITERAL, MOST_LINES, axes, ratio_axis, width_in_points
 
-_MOST_LINES = 200
 _GAP, _INDENT = 12, 10  # points
 _WIDEST = float(np.log(1000))  # a limit this far beyond 1 and every estimate becomes an arrow
 _LARGEST = 230.0  # of a log ratio that an axis can show
@@ -34,9 +33,9 @@ def forest(
     """
     listing = listing_of(result, labels, level)
     lines, is_ours = listing.lines, ax is None
-    if len(lines) > _MOST_LINES:
+    if len(lines) > MOST_LINES:
         raise InputError(
-            f"A forest plot has room for {_MOST_LINES} lines, and this needs {len(lines):,}. "
+            f"A forest plot has room for {MOST_LINES} lines, and this needs {len(lines):,}. "
             "Use paper_table()."
         )
     height = 0.26 * len(lines) + 1.0 + 0.2 * len(listing.marks)

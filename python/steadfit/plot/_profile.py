@@ -1,24 +1,18 @@
 """The likelihood of one coefficient, with and without the penalty."""
 
-from dataclasses import replace
-
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from scipy import special
-from scipy.optimize import isotonic_regression
 
-from .. import _core
 from .._analyses.effects import Effect
 from .._errors import InputError
-from .._estimate import Estimate
-from .._models import build_model
-from .._reports.cells import estimate_text
+from .._fit import Fit
+from .._paper.cells import estimate_text
+from .._paper.lines import Cell
 from .._reports.labels import Labeller
-from .._reports.lines import Cell
 from .._reports.summary import ratio_name
-from .._results.fit import Fit
-from .._types import Floats
+from .._results.profile_curves import own_profile, unpenalized_profile
 from ._canvas import (
     BLUE,
     GREY,
@@ -71,7 +65,7 @@ def profile(fit: Fit, coefficient: str, *, level: float = 0.95, ax: Axes | None 
     ax, cutoff = axes(ax, 6.0, 4.4), -float(special.chdtri(1, 1 - level)) / 2
     entries: list[tuple[Artist, str]] = []
     if spec.firth:
-        (line,) = ax.plot(place(grid), _profile(estimate, column, grid), color=BLUE)
+        (line,) = ax.plot(place(grid), own_profile(estimate, column, grid), color=BLUE)
         entries.append((line, "Penalized likelihood"))
     style = {"color": VERMILION, "linestyle": "--"} if spec.firth else {"color": BLUE}
     (line,) = ax.plot(place(grid), unpenalized_profile(estimate, column, grid), **style)  # type: ignore[arg-type]
@@ -92,60 +86,3 @@ def profile(fit: Fit, coefficient: str, *, level: float = 0.95, ax: Axes | None 
     ax.set_xlabel(f"{(ratio or 'coefficient').capitalize()} for {label}", **LITERAL)
     legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
-
-
-def unpenalized_profile(estimate: Estimate, column: int, values: Floats) -> Floats:
-    """The log-likelihood's supremum with this coefficient at each value, less that over all."""
-    if not estimate.separation:
-        return estimate.problem.weight_scale * _profile(estimate.refit(firth=False), column, values)
-    # There is no estimate to start from, so the coefficient becomes an offset.
-    problem, X = estimate.problem, estimate.X
-    others = [j for j in range(len(problem.names)) if j != column]
-    spec = replace(problem.spec, intercept=problem.spec.intercept and column > 0)
-    blocks = [X[:, j] for j in others[spec.intercept :]]
-    offset = 0.0 if problem.rows.offset is None else problem.rows.offset
-    covariances = estimate.root @ estimate.root[column]
-    heights = []
-    for value in values:
-        rows = replace(problem.rows, offset=offset + value * X[:, column])
-        fixed = replace(
-            problem, spec=spec, rows=rows, names=tuple(problem.names[j] for j in others)
-        )
-        start = estimate.coef + (value - estimate.coef[column]) * covariances / covariances[column]
-        heights.append(_supremum(build_model(fixed, blocks), start[others], spec.threads))
-    top = _supremum(estimate.model, estimate.coef, spec.threads)
-    return _concave(values, np.array(heights)) - float(np.fmax.reduce([top, *heights]))
-
-
-def _concave(x: Floats, bounds: Floats) -> Floats:
-    """The least concave curve above these lower bounds, which mends a fit that stopped short."""
-    found = np.isfinite(bounds)
-    if found.sum() > 2:
-        steps = np.diff(x[found])
-        slopes = isotonic_regression(
-            np.diff(bounds[found]) / steps, weights=steps, increasing=False
-        )
-        bounds[found] = np.cumsum([bounds[found][0], *(slopes.x * steps)])
-    return bounds
-
-
-def _profile(estimate: Estimate, column: int, values: Floats) -> Floats:
-    contrasts = np.zeros((len(estimate.coef), len(values)))
-    contrasts[column] = 1
-    # Far beyond the limits a constrained fit may fail. Its NaN leaves a gap in the curve.
-    return (
-        -estimate.solution.likelihood_ratios(contrasts, values, 1, estimate.problem.spec.threads)
-        / 2
-    )
-
-
-def _supremum(model: _core.Model, guess: Floats, threads: int) -> float:
-    """The solver follows a diverging estimate until the likelihood has all but stopped rising."""
-    heights = [np.nan]
-    for start in (guess, None):  # it gives up at once where the start has no information left
-        solution = _core.fit(model, False, start, False, threads)
-        if isinstance(solution, _core.Solution) and np.isfinite(solution.loglik):
-            if solution.converged:
-                return solution.loglik
-            heights.append(solution.loglik)
-    return float(np.fmax.reduce(heights))

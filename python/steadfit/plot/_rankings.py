@@ -7,9 +7,7 @@ from .._collinearity import CollinearityTest
 from .._inputs.options import whole_number
 from .._reports.labels import Labeller, Relabelling
 from .._selection import Selection
-from ._canvas import BLUE, GREY, LITERAL, VERMILION, axes, legend, require
-
-_MOST_LINES = 200
+from ._canvas import BLUE, GREY, LITERAL, MOST_LINES, VERMILION, axes, legend, require
 
 
 def collinearity(
@@ -25,7 +23,7 @@ def collinearity(
     """
     require(test, CollinearityTest, "collinearity", "the result of collinearity_test()")
     threshold = test.critical_value(alpha)
-    table = test.table(whole_number(top, "top", 1, _MOST_LINES))
+    table = test.table(whole_number(top, "top", 1, MOST_LINES))
     statistics, lines = table["statistic"].to_numpy(), np.arange(len(table))
     ax = axes(ax, 6.5, 0.22 * len(table) + 1.4)
     colours = [VERMILION if value > threshold else BLUE for value in statistics]
@@ -51,7 +49,7 @@ def selection(result: Selection, *, labels: Relabelling = None, ax: Axes | None 
         ax: Where to draw. By default, in a new figure.
     """
     require(result, Selection, "selection", "the result of select()")
-    problem, ranking = result._full._estimate.problem, result.ranking[:_MOST_LINES]
+    problem, ranking = result._full._estimate.problem, result.ranking[:MOST_LINES]
     terms, labeller = list(problem.terms), Labeller(labels)
     names = [labeller.term(problem, term) for term in terms]
     included = np.array([[term in model for term in terms] for model in ranking["terms"]], bool)

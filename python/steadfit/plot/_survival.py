@@ -11,11 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from .._analyses.standardize import standardize
 from .._errors import InputError
+from .._fit import Fit
 from .._formula.labels import level_name
 from .._inputs.options import flag
 from .._problem import Rows
 from .._reports.labels import Labeller, Relabelling
-from .._results.fit import Fit
 from .._survival.baseline import stratum_column
 from .._survival.follow_up import numbers_at_risk, strata_of
 from .._survival.sums import need_cox

@@ -2,8 +2,8 @@
 
 import math
 
+from .._reports.sheet import number, ratio
 from .lines import MARK, Cell
-from .sheet import number, ratio
 
 
 def estimate_text(cell: Cell, is_ratio: bool, digits: int = 2) -> str:

@@ -4,8 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from .._errors import InputError
-from .._types import Ints
+from ._errors import InputError
+from ._types import Ints
 
 
 class Source:
@@ -42,9 +42,14 @@ class Source:
                 f"{argument}={name!r} is a column name, but a fit from arrays or from a pickle has "
                 f"no data frame. Pass the column itself, as in data[{name!r}]."
             )
-        from .._formula import read_column
+        from ._formula import read_column
 
         return read_column(self._data, name, argument=argument)
+
+
+def headers_of(table: object) -> list[Any]:
+    """Those of a frame from any library. An array has none."""
+    return list(getattr(table, "column_names", getattr(table, "columns", ())))
 
 
 def _index_of(values: Any) -> Any:

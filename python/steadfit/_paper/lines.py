@@ -11,14 +11,14 @@ from .._analyses.effects import Effect, effects, require_refittable
 from .._analyses.subgroups import OK
 from .._analyses.univariable import fits_alone
 from .._errors import InputError
+from .._fit import Fit
 from .._inputs.options import confidence_level, flag
 from .._problem import INTERCEPT, Rows
-from .._results.fit import Fit
+from .._reports.labels import Labeller, Relabelling, count_heading
+from .._reports.methods import table_notes
+from .._reports.summary import ratio_name
 from .._types import Ints
 from .._wording import counted
-from .labels import Labeller, Relabelling, count_heading
-from .methods import table_notes
-from .summary import ratio_name
 
 MARK = "†"
 REFERENCE = "Reference"

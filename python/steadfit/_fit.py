@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._covariance import Cov, covariance, leverage
-from .._inputs.options import confidence_level
-from .._predictions.predict import predict, predict_interval
-from .._predictions.residuals import residuals
-from .._reports.reporting import Reporting
-from .._survival.baseline import Baseline
-from .._survival.concordance import Concordance, concordance
-from .._survival.curves import survival
-from .._survival.proportionality import PHCheck, check_ph
-from .._survival.sums import CoxSums
-from .._types import Floats
-from .inference import read_only
+from ._covariance import Cov, covariance, leverage
+from ._inputs.options import confidence_level
+from ._predictions.predict import predict, predict_interval
+from ._reports.reporting import Reporting
+from ._residuals import residuals
+from ._results.inference import read_only
+from ._survival.baseline import Baseline
+from ._survival.concordance import Concordance, concordance
+from ._survival.curves import survival
+from ._survival.proportionality import PHCheck, check_ph
+from ._survival.sums import CoxSums
+from ._types import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

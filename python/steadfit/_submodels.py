@@ -1,5 +1,6 @@
-"""Fits the columns that can be estimated, where an error for the others would be no help."""
+"""Fits of only some of a model's columns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +11,14 @@ from ._estimate import Estimate
 from ._models import build_model
 from ._problem import Problem
 from ._types import Floats
+
+
+def fit_terms(problem: Problem, X: Floats, terms: Sequence[str]) -> Estimate:
+    """Fit these terms, in the model's order, on the same rows. `X` has all the model's columns."""
+    columns = [j for term in terms for j in problem.terms[term]]
+    names = (*problem.names[: problem.spec.intercept], *(problem.names[j] for j in columns))
+    encoder = problem.encoder.subset(terms) if problem.encoder else None
+    return Estimate(replace(problem, names=names, encoder=encoder), [X[:, j] for j in columns])
 
 
 class Reduced(NamedTuple):

@@ -11,12 +11,12 @@ import pandas as pd
 
 from .._errors import InputError
 from .._extras import needs_extra
+from .._fit import Fit
 from .._inputs.options import optional_text, whole_number
-from .._results.fit import Fit
+from .._reports.labels import Relabelling
+from .._reports.sheet import Sheet
 from .cells import estimate_text, pvalue_text
-from .labels import Relabelling
 from .lines import listing_of
-from .sheet import Sheet
 
 _INDENT = "\N{EM SPACE}"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.special import entr, xlogy
 
-from .._covariance import dfbeta, score_residuals
-from .._errors import InputError
-from .._estimate import Estimate
-from .._inputs.options import choice
-from .._survival.sums import CoxSums
-from .._types import Floats
-from .._wording import listing
-from .families import MODEL_NAMES, terms_at
+from ._covariance import dfbeta, score_residuals
+from ._errors import InputError
+from ._estimate import Estimate
+from ._inputs.options import choice
+from ._predictions.families import MODEL_NAMES, terms_at
+from ._survival.sums import CoxSums
+from ._types import Floats
+from ._wording import listing
 
 _INFLUENCE = {"score": score_residuals, "dfbeta": dfbeta}
 # The first of each is the default.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from .._types import Floats
+from ._types import Floats
 
 METHOD_NAMES = {"lr": "likelihood-ratio", "wald": "Wald"}
 
@@ -48,7 +48,7 @@ class Test:
         finite = math.isfinite(self.df_denominator)
         law = f"F({self.df}, {self.df_denominator:.6g})" if finite else f"chi-square({self.df})"
         name = METHOD_NAMES[self.method].capitalize()
-        return f"{name} test: {law} = {self.statistic:.4g}, p {pvalue_relation(self.pvalue)}"
+        return f"{name} test: {law} = {self.statistic:.4g}, p {_pvalue_relation(self.pvalue)}"
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,15 @@ def critical_values(level: float, df: Floats) -> Floats:
     return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(df, tail))
 
 
+def normal_critical_value(level: float) -> float:
+    return -float(special.ndtri((1 - level) / 2))
+
+
+def wald_limits(estimates: Floats, se: Floats, df: Floats, level: float) -> tuple[Floats, Floats]:
+    half_width = critical_values(level, df) * se
+    return estimates - half_width, estimates + half_width
+
+
 def two_sided_pvalues(t: Floats, df: Floats) -> Floats:
     return 2 * np.where(np.isinf(df), special.ndtr(-np.abs(t)), special.stdtr(df, -np.abs(t)))
 
@@ -92,6 +101,6 @@ def format_pvalue(pvalue: float) -> str:
     return f"{pvalue:.1e}" if pvalue < 1e-4 else f"{pvalue:.4f}"
 
 
-def pvalue_relation(pvalue: float) -> str:
+def _pvalue_relation(pvalue: float) -> str:
     text = format_pvalue(pvalue)
     return f"< {text[1:]}" if text.startswith("<") else f"= {text}"

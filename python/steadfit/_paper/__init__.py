@@ -1,0 +1,1 @@
+"""The table of a paper, whose lines a forest plot shares."""
