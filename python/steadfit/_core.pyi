@@ -17,9 +17,6 @@ class Model:
     @property
     def extent(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
         ...
-    @property
-    def transform(self) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
-        ...
 class Glm(Model):
     def __init__(self, blocks: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]], rows: typing.SupportsInt | typing.SupportsIndex, intercept: bool, family: str, link: str, y: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, offset: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, threads: typing.SupportsInt | typing.SupportsIndex) -> None:
         ...
@@ -27,9 +24,6 @@ class Cox(Model):
     def __init__(self, blocks: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64]], rows: typing.SupportsInt | typing.SupportsIndex, efron: bool, stop: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, start: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, event: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, stratum: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, frequency: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, offset: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, threads: typing.SupportsInt | typing.SupportsIndex) -> None:
         ...
     def intervals(self) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"], typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"]]:
-        ...
-    @property
-    def order(self) -> typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"]:
         ...
 class Solution:
     def likelihood_ratios(self, contrasts: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"], values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"], size: typing.SupportsInt | typing.SupportsIndex, threads: typing.SupportsInt | typing.SupportsIndex, progress: collections.abc.Callable | None = None) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
@@ -53,9 +47,6 @@ class Solution:
         ...
     @property
     def model(self) -> Model:
-        ...
-    @property
-    def reach(self) -> float:
         ...
     @property
     def reason(self) -> str:
