@@ -14,7 +14,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from steadfit import InputError
-from steadfit._formula import build_design, read_column
+from steadfit._formula import build_design
+from steadfit._frames.frame import read_column
 
 LIBRARIES = {
     "dict": dict,

@@ -42,7 +42,7 @@ class Source:
                 f"{argument}={name!r} is a column name, but a fit from arrays or from a pickle has "
                 f"no data frame. Pass the column itself, as in data[{name!r}]."
             )
-        from ._formula import read_column
+        from ._frames.frame import read_column
 
         return read_column(self._data, name, argument=argument)
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import InputError
-from .._formula.frames import Frame
-from .._formula.labels import Labels, as_labels, level_name
-from .._formula.text import check_levels
+from .._frames.frame import Frame
+from .._frames.labels import Labels, as_labels, level_name
+from .._frames.text import check_levels
 from .._limits import MAX_SUBGROUPS
 from .._problem import Problem
 from .._types import Ints

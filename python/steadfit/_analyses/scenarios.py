@@ -8,8 +8,8 @@ import pandas as pd
 
 from .._errors import InputError
 from .._estimate import Estimate
-from .._formula import Encoder, read_column
-from .._formula.frames import Frame
+from .._formula import Encoder
+from .._frames.frame import Frame, read_column
 from .._inputs.numbers import finite_vector
 from .._limits import MAX_SCENARIO_VALUES
 from .._predictions.new_rows import NewRows, new_rows, offset_argument

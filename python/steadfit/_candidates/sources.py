@@ -110,8 +110,8 @@ def _from_dask(array: Any) -> Source:
 def _from_frame(data: Any) -> Source:
     import pandas as pd
 
-    from .._formula.columns import as_numbers
-    from .._formula.frames import Frame
+    from .._frames.columns import as_numbers
+    from .._frames.frame import Frame
 
     frame = Frame(data)
     names, shape = frame.names, (frame.rows, len(frame.names))

@@ -2,6 +2,5 @@
 
 from .design import Design, build_design
 from .encoder import Encoded, Encoder, Levels, Term
-from .frames import read_column
 
-__all__ = ["Design", "Encoded", "Encoder", "Levels", "Term", "build_design", "read_column"]
+__all__ = ["Design", "Encoded", "Encoder", "Levels", "Term", "build_design"]

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._errors import InputError
+from .._frames.columns import as_numbers
+from .._frames.frame import Frame
+from .._frames.labels import Column, Labels
+from .._frames.text import check_levels
 from .._inputs.rows import SIZES
 from .._limits import MAX_COUNT
 from .._types import Array, Floats, Ints
-from .columns import as_numbers
 from .encoder import Encoder
 from .evaluation import Scope
 from .expressions import Expression
 from .factors import column_of, learn_factor, subject_of
-from .frames import Frame
-from .labels import Column, Labels
 from .layout import lay_out
 from .parsing import parse
 from .rows import Snapshot
 from .strata import learn_strata
-from .text import check_levels
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError
+from .._frames.columns import as_numbers, read
+from .._frames.frame import Frame
+from .._frames.labels import Column, Labels, as_labels, level_name
 from .._types import Floats, Ints
 from .._wording import listing
-from .columns import as_numbers, read
 from .evaluation import Memory, Scope
 from .expressions import Expression
 from .factors import Factor, Values, column_of, subject_of
-from .frames import Frame
-from .labels import Column, Labels, as_labels, level_name
 from .layout import Block, lay_out
 from .parsing import Parsed
 from .rows import Snapshot

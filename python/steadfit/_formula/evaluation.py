@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError
+from .._frames.columns import read
+from .._frames.labels import Column, Labels, as_labels
+from .._frames.text import check_levels, refuse_disguised
 from .._limits import MAX_COLUMNS, MAX_TRANSFORM_REPEATS
 from .._types import Bools, Floats
 from .._wording import counted, listing
-from .columns import read
 from .expressions import Expression
 from .functions import FUNCTIONS
-from .labels import Column, Labels, as_labels
-from .text import check_levels, refuse_disguised
 
 # What each call in an expression learned from the fitted rows: knots, a mean, a median.
 Memory = dict[int, Any]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import InputError
-from .frames import unknown_column
+from .._frames.frame import unknown_column
 from .functions import ADVICE, CONSTANTS, FUNCTIONS, MODULES
 from .quoting import Quoting
 

@@ -11,15 +11,15 @@ from formulaic.transforms.contrasts import Contrasts, CustomContrasts, Treatment
 from formulaic.utils.cast import as_columns
 
 from .._errors import InputError
+from .._frames.columns import as_numbers
+from .._frames.labels import Column, Labels, as_labels, level_name
+from .._frames.text import check_levels, refuse_disguised
 from .._limits import MAX_LEVELS
 from .._types import Floats, Ints
 from .._wording import listing
-from .columns import as_numbers
 from .evaluation import Memory, Scope
 from .expressions import Expression
 from .functions import Categorical
-from .labels import Column, Labels, as_labels, level_name
-from .text import check_levels, refuse_disguised
 
 # A factor on some rows: the codes of its levels, or its numeric columns.
 Values = Ints | list[Floats]

@@ -12,6 +12,7 @@ from formulaic import Formula
 
 from .._errors import InputError
 from .._limits import MAX_COLUMNS
+from .._problem import INTERCEPT
 from .._types import Floats
 from .._wording import listing
 from .expressions import Expression
@@ -72,7 +73,7 @@ def lay_out(
     blocks = [block for term_blocks in layout.values() for block in term_blocks]
     if sum(block.width for block in blocks) > MAX_COLUMNS:
         raise too_wide("The formula")
-    names = ["Intercept"] * intercept + [name for block in blocks for name in block.names()]
+    names = [INTERCEPT] * intercept + [name for block in blocks for name in block.names()]
     if len(layout) < len(terms) or len(set(names)) < len(names):
         labels = names if len(layout) == len(terms) else [term.label for term in terms]
         repeated = sorted({label for label in labels if labels.count(label) > 1})

@@ -12,9 +12,9 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.algos.tokenize import tokenize
 
 from .._errors import InputError
+from .._frames.frame import unknown_column
 from .._limits import MAX_COLUMNS
 from .expressions import Expression, translate
-from .frames import unknown_column
 from .quoting import Quoting
 
 _SPECIAL = re.compile(r"(strata|offset)\(")

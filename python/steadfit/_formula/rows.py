@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._errors import InputError
+from .._frames.columns import Raw
+from .._frames.labels import Column, Labels
 from .._types import Array, Bools
 from .._wording import counted, listing
-from .columns import Raw
-from .labels import Column, Labels
 
 _TILE_VALUES = 1 << 16
 

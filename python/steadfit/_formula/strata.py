@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError
+from .._frames.labels import level_name
+from .._frames.text import check_levels
 from .._types import Ints
 from .evaluation import Memory, Scope
 from .expressions import Expression
 from .factors import labels_of, subject_of
-from .labels import level_name
-from .text import check_levels
 
 
 @dataclass(frozen=True)

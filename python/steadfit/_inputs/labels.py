@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._errors import InputError
 from .._types import Ints
 from .._wording import counted
-from .numbers import as_array, is_missing, one_per_row
+from .numbers import DROP_ADVICE, as_array, is_missing, one_per_row
 
 
 def read_labels(
@@ -41,9 +41,9 @@ def factorize(labels: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
 def _read_as_a_formula_does(
     values: object, name: str, kept: Ints | slice
 ) -> tuple[Ints, NDArray[Any]]:
-    from .._formula.columns import read  # these bring pandas, which numbers do not need
-    from .._formula.labels import Labels
-    from .._formula.text import check_levels
+    from .._frames.columns import read  # these bring pandas, which numbers do not need
+    from .._frames.labels import Labels
+    from .._frames.text import check_levels
 
     column, missing = read(values, name)
     if missing is not None:
@@ -63,7 +63,4 @@ def _is_whole(label: object) -> bool:
 
 def _refuse_missing(missing: NDArray[Any], name: str) -> None:
     if count := int(missing.sum()):
-        raise InputError(
-            f"{name} has {counted(count, 'missing value')}. Drop those rows or fill them in; a fit "
-            "from a formula drops incomplete rows."
-        )
+        raise InputError(f"{name} has {counted(count, 'missing value')}. {DROP_ADVICE}")

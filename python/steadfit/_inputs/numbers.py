@@ -10,13 +10,13 @@ from .._limits import MAX_MAGNITUDE
 from .._types import Bools, Floats, Ints
 from .._wording import counted, listing
 
-_DROP_ADVICE = "Drop those rows or fill them in; a fit from a formula drops incomplete rows."
+DROP_ADVICE = "Drop those rows or fill them in; a fit from a formula drops incomplete rows."
 
 
 def as_array(values: object, name: str) -> NDArray[Any]:
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         masked = counted(int(values.mask.sum()), "masked value")
-        raise InputError(f"{name} has {masked}. {_DROP_ADVICE}")
+        raise InputError(f"{name} has {masked}. {DROP_ADVICE}")
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -74,7 +74,7 @@ def largest_size(values: Floats) -> float:
 def refuse_unusable(values: Floats, name: str) -> None:
     """Say why values are not finite, or too large or small to compute with."""
     if missing := int(np.isnan(values).sum()):
-        raise InputError(f"{name} has {counted(missing, 'missing value')} (NaN). {_DROP_ADVICE}")
+        raise InputError(f"{name} has {counted(missing, 'missing value')} (NaN). {DROP_ADVICE}")
     if infinite := int(np.isinf(values).sum()):
         raise InputError(
             f"{name} has {counted(infinite, 'infinite value')}. Drop those rows or correct them."

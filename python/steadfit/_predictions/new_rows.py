@@ -71,7 +71,7 @@ def offset_argument(estimate: Estimate) -> Floats | None:
 def per_row(data: object, values: object, name: str, rows: int) -> Floats:
     """One number for each row, from an array, the name of a column, or one number for all."""
     if isinstance(values, str):
-        from .._formula import read_column
+        from .._frames.frame import read_column
 
         values = read_column(data, values, argument=name)
     elif np.isscalar(values):

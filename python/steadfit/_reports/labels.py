@@ -7,7 +7,7 @@ from typing import Any
 
 from .._errors import InputError
 from .._formula.expressions import Expression
-from .._formula.labels import level_name
+from .._frames.labels import level_name
 from .._problem import Problem
 
 # From a column, term or coefficient, or a (column, level) pair, to what is printed for it.

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from .._analyses.standardize import standardize
 from .._errors import InputError
 from .._fit import Fit
-from .._formula.labels import level_name
+from .._frames.labels import level_name
 from .._inputs.options import flag
 from .._problem import Rows
 from .._reports.labels import Labeller, Relabelling

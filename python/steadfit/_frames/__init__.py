@@ -1,0 +1,1 @@
+"""Columns from any data frame, as arrays or labels. These modules load pandas."""
