@@ -13,7 +13,7 @@ from .._limits import MAX_MAGNITUDE
 from .._predictions.families import mean_and_slope
 from .._predictions.new_rows import NewRows
 from .._predictions.predict import kind_and_coefficients
-from .._predictions.variance import Sandwich, Units, blocks, degrees_of, is_robust
+from .._predictions.variance import RobustVariances, Units, blocks, degrees_of, is_robust
 from .._survival.baseline import Baseline
 from .._survival.follow_up import strata_of
 from .._survival.strata import StratumClusters
@@ -47,7 +47,7 @@ class Averager:
         self._estimate, self._rows = covariance.estimate, covariance.estimate.problem.rows
         # The rows of a series are no sample of independent units.
         self._sampled = fitted and covariance.kind != "HAC"
-        self._sandwich = Sandwich(covariance) if is_robust(covariance) else None
+        self._sandwich = RobustVariances(covariance) if is_robust(covariance) else None
         weights = self._rows.total_weights if fitted else None
         weights = np.ones(len(scenarios[0])) if weights is None else weights
         self._shares: Floats = weights / weights.sum()

@@ -9,7 +9,7 @@ import numpy as np
 from .._errors import InputError
 from .._progress import Progress, progress_bar
 from .._types import Array, Ints
-from .sources import dense, open_source
+from .containers import dense, open_container
 
 Result = TypeVar("Result")
 
@@ -36,14 +36,14 @@ class Candidates:
     """
 
     def __init__(self, candidates: object, rows: int, dropped: Ints) -> None:
-        self._source = open_source(candidates)
-        _check_shape(self._source.shape, rows, len(dropped))
+        self._container = open_container(candidates)
+        _check_shape(self._container.shape, rows, len(dropped))
         self._kept = np.delete(np.arange(rows), dropped) if len(dropped) else None
-        self.count = self._source.shape[1]
+        self.count = self._container.shape[1]
         # An array's columns have no labels. Its names are made on request: there may be millions.
-        self.labels = self._source.labels
+        self.labels = self._container.labels
         # Dask runs several blocks at once, so each should use one thread.
-        self.on_dask = self._source.is_dask
+        self.on_dask = self._container.is_dask
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -51,7 +51,7 @@ class Candidates:
 
     def take(self, columns: Ints) -> Array:
         """These few columns, as a block holds them."""
-        values = self._source.read(columns)
+        values = self._container.read(columns)
         return dense(values.compute() if self.on_dask else values, self._kept)
 
     def map(
@@ -64,7 +64,7 @@ class Candidates:
             description: The label of the progress bar.
             cells: The most values in a block, which has at least one column.
         """
-        width = max(1, cells // self._source.shape[0])
+        width = max(1, cells // self._container.shape[0])
         run = self._run_on_dask if self.on_dask else self._run_here
         with progress_bar(description, self.count) as progress:
             yield from run(function, width, progress)
@@ -76,7 +76,7 @@ class Candidates:
             progress(first)
             columns = slice(first, first + width)
             report = partial(_report_from, first, progress)
-            yield _apply(function, self._source.read(columns), self._kept, report)
+            yield _apply(function, self._container.read(columns), self._kept, report)
 
     def _run_on_dask(
         self, function: Callable[[Block], Result], width: int, progress: Progress
@@ -84,7 +84,7 @@ class Candidates:
         from dask.base import compute
         from dask.delayed import delayed
 
-        array = self._source.read(slice(None))
+        array = self._container.read(slice(None))
         width = min(width, max(array.chunks[1]))
         wave = width * max(_FEWEST_BLOCKS_IN_A_WAVE, self.count // (width * _MOST_WAVES))
         # As a node of its own, the function and the data that it holds travel once a wave.

@@ -48,6 +48,11 @@ class Covariance:
         """Which coefficients have their own degrees of freedom for that reason."""
         return (self.df < plain_df(self.estimate)) & (self.few_rows is not None)
 
+    @property
+    def cluster_df(self) -> float:
+        """The clusters less 1, in the way that has fewer. Infinite without clusters."""
+        return min((float(codes.max()) for codes in self.clusters), default=np.inf)
+
     @cached_property
     def vcov(self) -> Floats:
         """NaN for the coefficients whose errors are not estimable."""
@@ -89,8 +94,7 @@ class Covariance:
         # An orthonormal basis of the hypothesis loses no digits to units or collinearity.
         basis, upper = np.linalg.qr(root[columns].T)
         variances, axes = np.linalg.eigh(basis.T @ self.meat @ basis)
-        too_many = any(count > codes.max() for codes in self.clusters)
-        if too_many or variances[0] < _SINGULAR * variances[-1]:
+        if count > self.cluster_df or variances[0] < _SINGULAR * variances[-1]:
             raise self._too_few_for(count)
         distances = axes.T @ np.linalg.solve(upper.T, coef[columns])
         chi_square = float(np.sum(distances**2 / variances))

@@ -53,9 +53,9 @@ class Encoder:
     """A formula's encoding, with a private copy of the rows that it was learned from."""
 
     formula: str
-    _parsed: Parsed
+    parsed: Parsed
     _factors: dict[Expression, Factor]
-    _layout: dict[str, tuple[Block, ...]]
+    layout: dict[str, tuple[Block, ...]]
     _offsets: tuple[tuple[Expression, Memory], ...]
     _strata: Strata | None
     _columns: dict[str, Column]
@@ -68,8 +68,8 @@ class Encoder:
     @cached_property
     def terms(self) -> dict[str, Term]:
         terms, start = {}, 0
-        for term in self._parsed.terms:
-            stop = start + sum(block.width for block in self._layout[term.label])
+        for term in self.parsed.terms:
+            stop = start + sum(block.width for block in self.layout[term.label])
             terms[term.label] = Term(
                 tuple(range(start, stop)),
                 frozenset(factor.label for factor in term.factors),
@@ -87,7 +87,7 @@ class Encoder:
     @property
     def intercept(self) -> bool:
         """Whether factors are coded as beside one. In a Cox model the baseline stands for it."""
-        return self._parsed.intercept
+        return self.parsed.intercept
 
     @property
     def data(self) -> pd.DataFrame:
@@ -101,7 +101,7 @@ class Encoder:
     def levels(self, term: str) -> Levels | None:
         """The levels of a term that is one factor coded against a reference, or else None."""
         self._check_terms([term])
-        blocks = self._layout[term]
+        blocks = self.layout[term]
         if len(self.terms[term].factors) > 1 or not blocks:
             return None
         ((expression, coding),) = blocks[0].parts
@@ -121,7 +121,7 @@ class Encoder:
     def encode(self, data: object, *, need_strata: bool = True) -> Encoded:
         """Encode new rows as the fitted ones were. They need no outcome."""
         frame = Frame(data)
-        expressions = self._parsed.predictors(strata=need_strata)
+        expressions = self.parsed.predictors(strata=need_strata)
         names = dict.fromkeys(name for expression in expressions for name in expression.variables)
         snapshot = Snapshot({name: frame.column(name) for name in names}, frame.rows)
         if snapshot.incomplete.any():
@@ -145,22 +145,22 @@ class Encoder:
     def subset(self, terms: Sequence[str]) -> "Encoder":
         """The same coding of only these terms, in the model's order. Strata and offsets stay."""
         self._check_terms(terms)
-        kept = tuple(term for term in self._parsed.terms if term.label in terms)
-        parsed = replace(self._parsed, terms=kept)
+        kept = tuple(term for term in self.parsed.terms if term.label in terms)
+        parsed = replace(self.parsed, terms=kept)
         sources = [*(term.source for term in kept), *parsed.special_sources]
         right = " + ".join((sources or ["1"]) if parsed.intercept else ["0", *sources])
         return replace(
             self,
             formula=f"{parsed.outcome_source} ~ {right}",
-            _parsed=parsed,
+            parsed=parsed,
             _factors={factor: self._factors[factor] for term in kept for factor in term.factors},
-            _layout={term.label: self._layout[term.label] for term in kept},
+            layout={term.label: self.layout[term.label] for term in kept},
             _columns={name: self._columns[name] for name in parsed.variables()},
         )
 
     def width_among(self, term: str, terms: Collection[str]) -> int:
         """How many columns a term would have in a formula of only these terms."""
-        kept = [other for other in self._parsed.terms if other.label in terms]
+        kept = [other for other in self.parsed.terms if other.label in terms]
         blocks = lay_out(kept, self._factors, self.intercept)[term]
         return sum(block.width for block in blocks)
 
@@ -175,13 +175,13 @@ class Encoder:
         return sum(parts[1:], parts[0]) if parts else None
 
     def _blocks(self) -> list[Block]:
-        return [block for blocks in self._layout.values() for block in blocks]
+        return [block for blocks in self.layout.values() for block in blocks]
 
     def _check_terms(self, terms: Sequence[str]) -> None:
-        if unknown := [term for term in terms if term not in self._layout]:
+        if unknown := [term for term in terms if term not in self.layout]:
             raise InputError(
                 f"The model has no term {listing(unknown)}. Its terms are "
-                f"{listing(list(self._layout), 20)}."
+                f"{listing(list(self.layout), 20)}."
             )
 
     def _like_fitted(self, name: str, column: Column) -> Column:

@@ -31,7 +31,7 @@ def degrees_of(covariance: Covariance, gradients: Floats) -> Floats:
     """Each one's degrees of freedom. It takes a pass over the clusters, unless they are ample."""
     if covariance.on_few_rows.any():
         return covariance.degrees(gradients)
-    plain = min((float(codes.max()) for codes in covariance.clusters), default=np.inf)
+    plain = covariance.cluster_df
     least = float(covariance.df.min()) if len(covariance.df) else plain
     if covariance.satterthwaite is None or least > _AMPLE_DF:
         return np.full(len(gradients), least)
@@ -88,7 +88,7 @@ class Moments(NamedTuple):
     products: Floats  # of those and the whitened scores
 
 
-class Sandwich:
+class RobustVariances:
     """Variances under a robust covariance. With HC0 or CR0, they are the infinitesimal jackknife's.
 
     Whatever the fit's covariance adds to that, for small samples or for the penalty, is kept.

@@ -37,12 +37,12 @@ class Labeller:
     def term(self, problem: Problem, term: str) -> str:
         if problem.encoder is None:
             return self.name(term)
-        factors = (factor for factor, _ in problem.encoder._layout[term][0].parts)
+        factors = (factor for factor, _ in problem.encoder.layout[term][0].parts)
         return self.name(term, " × ".join(self.name(f.label, _plain(f)) for f in factors))
 
     def levels(self, problem: Problem, term: str, levels: tuple[str, ...]) -> list[str]:
         assert problem.encoder is not None
-        ((factor, _),) = problem.encoder._layout[term][0].parts
+        ((factor, _),) = problem.encoder.layout[term][0].parts
         return [self.level(_plain(factor), level) for level in levels]
 
     def coefficients(self, problem: Problem, term: str) -> list[str]:
@@ -50,7 +50,7 @@ class Labeller:
         if problem.encoder is None:
             return [self.name(term)]
         defaults: list[str] = []
-        for block in problem.encoder._layout[term]:
+        for block in problem.encoder.layout[term]:
             parts = [[self._part(f, name) for name in coding.names] for f, coding in block.parts]
             defaults += (" × ".join(p[::-1]) for p in itertools.product(*parts[::-1]))
         names = (problem.names[j] for j in problem.terms[term])

@@ -39,7 +39,7 @@ class Reporting(Inference):
     @property
     def __maketables_depvar__(self) -> str:
         encoder = self._estimate.problem.encoder
-        return "y" if encoder is None else encoder._parsed.outcome_source
+        return "y" if encoder is None else encoder.parsed.outcome_source
 
     def __maketables_stat__(self, key: str) -> object:
         if key == "se_type":

@@ -11,7 +11,7 @@ from .._covariance import Covariance
 from .._errors import InputError
 from .._limits import MAX_CURVE_POINTS
 from .._predictions.new_rows import new_rows
-from .._predictions.variance import Moments, Sandwich, blocks, degrees_of, is_robust
+from .._predictions.variance import Moments, RobustVariances, blocks, degrees_of, is_robust
 from .._significance import critical_values
 from .._types import Floats, Ints
 from .baseline import Baseline, Hazards, stratum_column
@@ -53,7 +53,7 @@ def survival(
     log_hazard = rows.predictor(estimate.coef)[row, None] + hazards.log[stratum]
     df = degrees_of(covariance, X - hazards.mean[stratum, grid.argmax()])
     if is_robust(covariance):
-        clusters, sandwich = StratumClusters(covariance), Sandwich(covariance)
+        clusters, sandwich = StratumClusters(covariance), RobustVariances(covariance)
         moments = _baseline_moments(sandwich, baseline, clusters, strata, grid, hazards)
         variance = _robust_variances(sandwich, moments, hazards, X, stratum)
         variance += (hazards.variance * clusters.lone[strata, None])[stratum]
@@ -88,7 +88,7 @@ def _gradients(hazards: Hazards, X: Floats, stratum: Ints) -> Iterator[tuple[sli
 
 
 def _robust_variances(
-    sandwich: Sandwich, moments: Moments, hazards: Hazards, X: Floats, stratum: Ints
+    sandwich: RobustVariances, moments: Moments, hazards: Hazards, X: Floats, stratum: Ints
 ) -> Floats:
     variances, ways = np.empty((len(X), hazards.log.shape[1])), len(moments.squares)
     for part, gradients in _gradients(hazards, X, stratum):
@@ -100,7 +100,7 @@ def _robust_variances(
 
 
 def _baseline_moments(
-    sandwich: Sandwich,
+    sandwich: RobustVariances,
     baseline: Baseline,
     clusters: StratumClusters,
     strata: Ints,

@@ -170,7 +170,7 @@ def _slopes(covariance: Covariance, sums: CoxSums, g: Floats) -> _Slopes:
     terms = sums.up(counts[:, 1:2] * means - counts[:, :1] * means @ shared)
     terms -= expected[:, 1:2] * Z - expected[:, :1] * Z @ shared
     terms[sums.events] += g_observed - observed @ shared
-    clusters = min((int(codes.max()) + 1 for codes in covariance.clusters), default=None)
+    clusters = int(covariance.cluster_df) + 1 if covariance.clusters else None
     return _Slopes(score, information, _meat(covariance, terms), clusters)
 
 

@@ -22,6 +22,6 @@ class StratumClusters:
         self.lone = counts <= 1  # these need the model's own variance
         self.df = np.where(self.lone, np.inf, counts - 1)
         # Trades the factor for all the clusters, which the sandwich applies, for the stratum's.
-        overall = min((int(codes.max()) for codes in covariance.clusters), default=np.inf)
-        ratio = small_sample_factor(covariance, self.df) / small_sample_factor(covariance, overall)
+        overall = small_sample_factor(covariance, covariance.cluster_df)
+        ratio = small_sample_factor(covariance, self.df) / overall
         self.row_scale = np.sqrt(ratio)[strata]

@@ -97,7 +97,7 @@ def survival(
         legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=across)
     ax.set_ylim(max(ax.get_ylim()[0], 0), 1 + 0.02 * (1 - ax.get_ylim()[0]))
     ax.set_ylabel("Adjusted survival" if exposure else "Survival")
-    time = problem.encoder._parsed.outcome["time"].label if problem.encoder else "time"
+    time = problem.encoder.parsed.outcome["time"].label if problem.encoder else "time"
     ax.set_xlabel(labeller.name(time), **LITERAL)
     _write_at_risk(ax, np.concatenate([curve["time"] for _, curve in curves]), groups)
     return ax

@@ -16,14 +16,14 @@ Columns = slice | Ints
 _REAL_KINDS = "biuf"
 
 
-class Source(NamedTuple):
+class Container(NamedTuple):
     shape: tuple[int, int]
     read: Callable[[Columns], Any]  # Gives an array, a masked or sparse one, or a Dask array.
     labels: tuple[str, ...] | None = None
     is_dask: bool = False
 
 
-def open_source(candidates: Any) -> Source:
+def open_container(candidates: Any) -> Container:
     if _is_instance(candidates, "dask.array", "Array"):
         return _from_dask(candidates)
     if _is_sparse(candidates):
@@ -46,7 +46,7 @@ def open_source(candidates: Any) -> Source:
             f"not {type(candidates).__name__}. Select columns by name with data[names], and "
             "collect a lazy frame first."
         )
-    return open_source(np.asarray(candidates))
+    return open_container(np.asarray(candidates))
 
 
 def dense(values: Any, kept: Ints | None) -> Array:
@@ -95,11 +95,11 @@ def _as_matrix(array: Any) -> Any:
     return array if array.ndim == 2 else array.reshape((-1, 1))
 
 
-def _from_array(array: Any) -> Source:
-    return Source(array.shape, lambda columns: array[:, columns])
+def _from_array(array: Any) -> Container:
+    return Container(array.shape, lambda columns: array[:, columns])
 
 
-def _from_dask(array: Any) -> Source:
+def _from_dask(array: Any) -> Container:
     if np.isnan(array.shape).any():
         raise InputError(
             "candidates is a Dask array of unknown shape. Call its compute_chunk_sizes() first."
@@ -107,7 +107,7 @@ def _from_dask(array: Any) -> Source:
     return _from_array(_as_matrix(array))._replace(is_dask=True)
 
 
-def _from_frame(data: Any) -> Source:
+def _from_frame(data: Any) -> Container:
     import pandas as pd
 
     from .._frames.columns import as_numbers
@@ -123,7 +123,7 @@ def _from_frame(data: Any) -> Source:
         dtypes = set(data.dtypes)
         if all(isinstance(dtype, np.dtype) and dtype.kind in _REAL_KINDS for dtype in dtypes):
             common = np.result_type(np.bool_, *dtypes)
-            return Source(shape, lambda columns: data.iloc[:, columns].to_numpy(common), names)
+            return Container(shape, lambda columns: data.iloc[:, columns].to_numpy(common), names)
 
     def column(name: str) -> Array:
         values, missing = frame.column(name)
@@ -136,4 +136,4 @@ def _from_frame(data: Any) -> Source:
 
     for name in names:  # A column of text must not end a long run near its end.
         column(name)
-    return Source(shape, read, names)
+    return Container(shape, read, names)
