@@ -106,3 +106,10 @@ def test_a_far_row_without_events_is_not_taken_for_an_empty_group(with_empty_gro
 def test_a_walk_that_lands_on_a_lower_branch_finds_its_way_back():
     case = hard_case("cox", "raw_year_age", 1013)
     assert Referee("cox", case).has_right_limits(solve_steadfit("cox", case))
+
+
+def test_a_limit_at_the_wall_that_an_outlier_makes():
+    X = [[0, 0.3], [1, 1e6], [1, 0.9], [0, -0.15], [0, 1.1], [1, -0.5]]
+    fit = sf.arrays.logistic(X, [1, 1, 1, 0, 0, 0], firth=False)
+    # At a slope of 0 the other rows have used 0.83 of the deviance, and the outlier takes the rest.
+    assert -5e-6 < fit.conf_int()[2, 0] < 0

@@ -123,9 +123,10 @@ class Walk {
     } else {
       outside_ = std::make_unique<Station>(std::move(next));
     }
-    // A bracket that closes on a jump has its outer end on a lower branch.
-    const double rate = std::max(inside_.rate, 1 / inside_.error);
-    if (outside_ && (outside_->place - inside_.place) * rate < 1e-2 * -inside_.gap) {
+    if (!outside_) return;
+    // A bracket that closes on a jump, not on a steep wall, has its outer end on a lower branch.
+    const double rate = std::max({inside_.rate, 1 / inside_.error, outside_->rate});
+    if ((outside_->place - inside_.place) * rate < 1e-2 * -inside_.gap) {
       outside_.reset();
       proceed_warily(0.2 / rate);
     }
