@@ -19,7 +19,9 @@ cp "$build"/*.so "$build/steadfit"
 
 if [ "$kind" = thread ]; then
   runtime=libtsan.so
-  selection=(-k thread -m "not isolated")
+  # Other files are not even collected, because importing polars crashes under this runtime.
+  mapfile -t files < <(grep -l "^def test.*thread" tests/test_*.py)
+  selection=("${files[@]}" -k thread -m "not isolated")
 else
   runtime=libasan.so
   selection=(-m "not isolated")
