@@ -223,3 +223,10 @@ def test_rows_in_another_order_are_refused_wherever_labels_show_it():
             call()
     kept = sf.ols("y ~ x", gaps).with_cov(cluster=data.group.drop(4))
     np.testing.assert_allclose(kept.se, sf.ols("y ~ x", gaps, cluster="group").se)
+
+
+def test_tuples_that_read_alike_stay_apart():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 40))
+    labels = pd.Series([("a, b", "c"), ("a", "b, c"), ("d", "e"), ("f", "g")] * 10)
+    assert sf.arrays.ols(x, y, cluster=labels, cov="CR1").df.tolist() == [3, 3]

@@ -23,7 +23,7 @@ def read_labels(
         _refuse_missing(array[kept] != array[kept], name)
         return factorize(array[kept])
     if rows and isinstance(array[0], tuple):  # labels that combine several columns
-        source = [", ".join(map(str, label)) if _is_whole(label) else None for label in array]
+        source = [_joined(label) if _is_whole(label) else None for label in array]
     return _read_as_a_formula_does(source, name, kept)
 
 
@@ -55,6 +55,12 @@ def _read_as_a_formula_does(
     check_levels(labels, name)
     labels = labels.sorted()
     return labels.codes, np.fromiter(labels.levels, object)
+
+
+def _joined(parts: tuple[object, ...]) -> str:
+    """Parts with a comma or a quote are quoted, so that two tuples never give one label."""
+    texts = map(str, parts)
+    return ", ".join(repr(text) if set(text) & set(",'\"") else text for text in texts)
 
 
 def _is_whole(label: object) -> bool:
