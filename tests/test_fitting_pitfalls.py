@@ -20,6 +20,7 @@ ITERATIVE = {
 }
 
 
+@pytest.mark.isolated
 def test_separated_data_with_many_columns():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=(75, 8)), rng.random((75, 14)) < 0.3])

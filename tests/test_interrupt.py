@@ -1,5 +1,6 @@
 """Ctrl-C ends a call from inside the core, and leaves the library fit for use."""
 
+import gc
 import re
 import signal
 import threading
@@ -16,11 +17,11 @@ from steadfit._scan import blocks
 
 
 @pytest.fixture(autouse=True)
-def _keyboard_interrupts():
-    """A shell's background jobs start with the signal ignored."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+def _no_collections():
+    """Python ignores a KeyboardInterrupt that lands in a finalizer, so none may run meanwhile."""
+    gc.disable()
     yield
-    signal.signal(signal.SIGINT, previous)
+    gc.enable()
 
 
 @contextmanager
