@@ -39,6 +39,14 @@ EIGEN_DONT_INLINE void add_products(const double* factors, const double* x, Inde
       [&](int k) { pack_at(out + k / Packs * width + k % Packs * kLanes) += sum[k]; });
 }
 
+// sum += Σ weight · x, in the first `columns`.
+void add_weighted_rows(const Tile& x, const TileArray& weight, Index columns, double* sum) {
+  in_blocks<8>(columns / kLanes, [&](Index pack, auto packs) {
+    add_products<1, decltype(packs)::value>(weight.data(), x.data() + pack * kLanes, x.rows(),
+                                            x.cols(), sum + pack * kLanes);
+  });
+}
+
 // The next tile usually follows this one in memory. Fetching it during a product hides the wait.
 void prefetch_next_tile(const double* x, Index width) {
   const auto address = reinterpret_cast<std::uintptr_t>(x) + kTileRows * width * sizeof(double);
@@ -95,23 +103,31 @@ TileArray squared_norms(const Tile& x) {
 }
 
 void add_rows(const Tile& x, const TileArray& weight, Vector& sum) {
-  in_blocks<8>(x.cols() / kLanes, [&](Index pack, auto size) {
-    add_products<1, decltype(size)::value>(weight.data(), x.data() + pack * kLanes, x.rows(),
-                                           x.cols(), sum.data() + pack * kLanes);
-  });
+  add_weighted_rows(x, weight, x.cols(), sum.data());
 }
 
 void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram) {
   const Index rows = x.rows(), width = x.cols();
-  double weighted[kTileRows * kLanes];
+  Eigen::Array<double, kTileRows, kLanes, Eigen::RowMajor> weighted;
   for (Index j = 0; j < width; j += kLanes) {
+    Pack size = Pack::Zero();
     for (Index i = 0; i < rows; ++i) {
       prefetch_next_tile(x.data() + i * width + j, width);
-      pack_at(weighted + i * kLanes) = weight[i] * pack_at(x.data() + i * width + j);
+      const Pack values = weight[i] * pack_at(x.data() + i * width + j);
+      pack_at(&weighted(i, 0)) = values;
+      size += values.abs();
     }
-    in_blocks<3>(j / kLanes + 1, [&](Index pack, auto size) {
-      add_products<kLanes, decltype(size)::value>(weighted, x.data() + pack * kLanes, rows, width,
-                                                  &gram(j, pack * kLanes));
+    // The last pack has the most products, and is often mostly padding.
+    if (size[2] == 0 && size[3] == 0) {
+      for (Index lane = 0; lane < 2; ++lane) {
+        if (size[lane] == 0) continue;
+        add_weighted_rows(x, weighted.col(lane).head(rows), j + kLanes, &gram(j + lane, 0));
+      }
+      continue;
+    }
+    in_blocks<3>(j / kLanes + 1, [&](Index pack, auto packs) {
+      add_products<kLanes, decltype(packs)::value>(weighted.data(), x.data() + pack * kLanes, rows,
+                                                   width, &gram(j, pack * kLanes));
     });
   }
 }
