@@ -60,19 +60,23 @@ Design::Design(Index rows, Vector centre, Constant constant)
 void Design::fill(const Source& source, const Vector& shift, const Indices& position) {
   const Vector padded_shift = padded(shift);
   const Index size = width();
+  const int* const places = position.size() ? position.data() : nullptr;
+  const auto destination = [places](Index row) { return places ? places[row] : row; };
   const Extent extent =
       parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), [&](Index c) {
         Extent seen{Vector::Zero(size), Vector::Zero(size)};
         RowMatrix scratch = RowMatrix::Zero(kTileRows, size);
         for_each_tile(chunks_[c], [&](Span tile) {
           source(tile, scratch);
+          // These stores stride or scatter, so the processor cannot foresee the next tile's.
+          const Index ahead = tile.end() + kTileRows <= rows() ? kTileRows : 0;
           for (Index j = 0; j < size; j += kLanes) {
             const Pack centre = pack_at(&padded_shift[j]);
             Pack largest = pack_at(&seen.largest[j]), poison = pack_at(&seen.poison[j]);
             for (Index i = 0; i < tile.count; ++i) {
               const Pack value = pack_at(&scratch(i, j)) - centre;
-              const Index row = position.size() ? position[tile.first + i] : tile.first + i;
-              pack_at(&values_(row, j)) = value;
+              pack_at(&values_(destination(tile.first + i), j)) = value;
+              Eigen::internal::prefetch(&values_(destination(tile.first + i + ahead), j));
               largest = largest.max(value.abs());
               poison += 0.0 * value;
             }
@@ -100,6 +104,9 @@ DesignPtr Design::read(const std::vector<ColumnView>& columns, Index rows, Const
   const auto source = [&](Span span, RowMatrix& tile) {
     for (Index i = 0; side_by_side && i < span.count; ++i) {
       const double* row = all[apart].data + (span.first + i) * all[apart].stride;
+      const double* later =
+          row + (span.end() + kTileRows <= rows ? kTileRows * all[apart].stride : 0);
+      for (Index j = 0; j < side_by_side; j += 2 * kLanes) Eigen::internal::prefetch(later + j);
       tile.row(i).segment(apart, side_by_side) = Eigen::RowVectorXd::Map(row, side_by_side);
     }
     for (Index j = 0; j < apart; ++j) {
