@@ -110,7 +110,8 @@ def r_time(model, data) -> dict[str, float]:
     """R's best time on a frame, measured inside R. RSCRIPT names the program."""
     name, call = R_CALLS[model]
     program = f"""
-        d <- as.data.frame(matrix(readBin(file("stdin", "rb"), "double", {data.size}), {len(data)}))
+        input <- file("stdin", "rb")
+        d <- as.data.frame(matrix(readBin(input, "double", {data.size}), {len(data)}))
         names(d) <- c({", ".join(map(repr, data))})
         once <- function() {{ start <- Sys.time(); {call}; as.numeric(Sys.time() - start, "secs") }}
         cat(min(replicate({int(np.clip(3e4 / len(data), 1, 50))}, once())))

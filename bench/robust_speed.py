@@ -1,4 +1,4 @@
-"""Times robust errors: `python bench/robust_speed.py peers`, `ols` or `cox`."""
+"""Times robust errors: `python bench/robust_speed.py ols` or `cox`."""
 
 import sys
 from functools import partial
@@ -15,30 +15,6 @@ def linear_data(n, p):
     return X, X @ np.linspace(-1, 1, p) + rng.normal(size=n) * np.exp(X[:, 0] / 2)
 
 
-def against_peers(n, p):
-    import pandas as pd
-    import pyfixest
-    import statsmodels.api as sm
-
-    X, y = linear_data(n, p)
-    with_ones, frame = sm.add_constant(X), pd.DataFrame(X).add_prefix("x").assign(y=y)
-    formula = "y ~ " + " + ".join(frame.columns[:-1])
-
-    def check(errors):
-        for se in errors.values():  # pyfixest adds a factor of n / (n - p)
-            np.testing.assert_allclose(se, errors["steadfit"], rtol=2 * p / n)
-
-    contenders = {
-        "steadfit": lambda: sf.arrays.ols(X, y).se,
-        "statsmodels": lambda: sm.OLS(y, with_ones).fit(cov_type="HC3").bse,
-        "pyfixest": lambda: pyfixest.feols(formula, frame, vcov="HC3").se(),
-    }
-    times = best_times(contenders, check, rounds=2)
-    ours = times.pop("steadfit")
-    peers = ", ".join(f"{name} {t:.3f} s ({t / ours:.1f}x)" for name, t in times.items())
-    print(f"OLS with HC3, {n:,} x {p}: {ours:.4f} s; {peers}")
-
-
 def against_plain(name, fit, n):
     rng = np.random.default_rng(1)
     contenders = {"plain": partial(fit, cov="model"), "HC3": partial(fit, cov="HC3")}
@@ -50,10 +26,6 @@ def against_plain(name, fit, n):
 
 
 def main(part, n=1_000_000, p=20):
-    if part == "peers":
-        against_peers(n // 10, p)
-        against_peers(n, p)
-        return
     X, y = linear_data(n, p)
     if part == "ols":
         against_plain("OLS", partial(sf.arrays.ols, X, y), n)

@@ -98,6 +98,7 @@ def test_missing_values_are_dropped_by_a_formula_and_refused_elsewhere(frame, na
     assert_all_refuse(READ_NUMBERS if name == "x" else READ_LABELS, data, "missing|lacks 1 value")
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:pandas.core.dtypes.cast")  # in convert_dtypes
 def test_infinite_values(frame):
     assert_all_refuse(READ_NUMBERS | DROP_ROWS, frame(**with_value("x", np.inf)), "infinite")
 
