@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import numpy as np
@@ -86,6 +86,9 @@ def _single_fits(plan: Plan, block: Block, columns: Ints) -> Iterator[Findings]:
         return
     pool = ThreadPoolExecutor(workers)
     try:
-        yield from pool.map(fit, columns)
+        for future in [pool.submit(fit, column) for column in columns]:
+            while not future.done():  # an endless wait misses a Ctrl-C that lands just before it
+                wait([future], timeout=0.1)
+            yield future.result()
     finally:  # Ctrl-C reaches only the main thread, which must not wait for the others.
         pool.shutdown(wait=False, cancel_futures=True)
