@@ -4,6 +4,7 @@ import gc
 import re
 import signal
 import threading
+import time
 from contextlib import contextmanager
 from functools import partial
 
@@ -86,9 +87,14 @@ def test_a_scan(threads, monkeypatch):
 def test_a_scan_does_not_wait_for_single_fits_on_other_threads(monkeypatch):
     X, y, _ = cohort(2_000, 10)
     fit = sf.arrays.ols(X, y, cluster=np.arange(2_000) % 50, threads=2)
-    released, ended = threading.Event(), []
+    waiting, released, ended = threading.Event(), threading.Event(), []
 
-    def press():
+    def wait(*_, **__):
+        waiting.set()
+        time.sleep(0.5)
+
+    def press():  # not while the pool is handed its work: Python's own locks do not survive that
+        waiting.wait(60)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     both_running = threading.Barrier(2, action=press)
@@ -98,6 +104,7 @@ def test_a_scan_does_not_wait_for_single_fits_on_other_threads(monkeypatch):
         ended.append(released.wait(60))
 
     monkeypatch.setattr(blocks, "fit_singly", long_fit)
+    monkeypatch.setattr(blocks, "wait", wait)
     with pytest.raises(KeyboardInterrupt):
         sf.scan(fit, many_candidates(2_000))
     assert not ended
