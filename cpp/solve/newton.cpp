@@ -11,30 +11,34 @@ constexpr int kMostIterations = 400;
 // What recent steps revealed about curvature beyond the information, applied as in L-BFGS.
 class Secants {
  public:
-  void learn(const Point& from, const Point& to) {
+  void learn(const Objective& objective, const Point& from, const Point& to) {
     constexpr std::size_t kMostPairs = 12;
     const Vector step = to.theta - from.theta;
     const Vector before = from.information * step, after = to.information * step;
     // Where the information itself changes much, its change would swamp the lesson.
     if (std::abs(step.dot(after - before)) > 0.4 * step.dot(after)) return pairs_.clear();
     if (pairs_.size() == kMostPairs) pairs_.pop_back();
-    pairs_.push_front({step, from.gradient - to.gradient - (before + after) / 2, {}, 0, 0});
+    const Vector explained =
+        objective.has_observed_information() ? Vector(from.score - to.score) : (before + after) / 2;
+    pairs_.push_front({step, from.gradient - to.gradient - explained, {}, 0, 0});
   }
 
   bool forget() { return !std::exchange(pairs_, {}).empty(); }
 
   Vector newton_step(const Point& point, const Constraint& constraint) {
     Vector gradient = point.gradient;
+    double stiffness = 1;  // what the steps showed on average is assumed in all other directions
     for (Pair& pair : pairs_) {
       pair.change.noalias() = point.information * pair.step;
       const double expected = pair.step.dot(pair.change), excess = pair.step.dot(pair.excess);
       // Powell's damping keeps the curvature positive where the objective is not concave.
       pair.change += (excess < -0.9 * expected ? -0.9 * expected / excess : 1.0) * pair.excess;
       pair.scale = 1 / pair.step.dot(pair.change);
+      stiffness += std::clamp(excess / expected, -0.5, 1.0) / pairs_.size();
       pair.weight = pair.scale * pair.step.dot(gradient);
       gradient -= pair.weight * pair.change;
     }
-    Vector step = FreeMoves(point, constraint).solve(gradient);
+    Vector step = FreeMoves(point, constraint).solve(gradient) / stiffness;
     for (auto pair = pairs_.rbegin(); pair != pairs_.rend(); ++pair) {
       step += (pair->weight - pair->scale * pair->change.dot(step)) * pair->step;
     }
@@ -151,7 +155,7 @@ Summit climb(Objective& objective, Point start, const Constraint& constraint,
     }
     Point next = line_search(objective, point, summit.step, decrement);
     if (next.valid()) {
-      secants.learn(point, next);
+      secants.learn(objective, point, next);
       point = std::move(next);
       previous = decrement;
     } else if (!secants.forget()) {  // only rounding error can excuse this

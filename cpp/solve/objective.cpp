@@ -36,6 +36,7 @@ Point Penalized::at(const Vector& theta) {
 }
 
 Point Frozen::at(const Vector& theta) {
+  checkpoint();
   Expansion expansion = likelihood_.expand(theta, Derivatives::kScore);
   if (!std::isfinite(expansion.loglik) || !expansion.score.allFinite()) return {};
   const Vector penalty_gradient = anchor_.gradient - anchor_.score;

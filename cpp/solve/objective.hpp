@@ -24,6 +24,8 @@ class Objective {
   explicit Objective(const Model& model) : model_(model) {}
   virtual ~Objective() = default;
   virtual Point at(const Vector& theta) = 0;
+  // Whether each point's information is the exact derivative of its score.
+  virtual bool has_observed_information() const = 0;
   const Model& model() const { return model_; }
 
  private:
@@ -38,6 +40,9 @@ class Penalized final : public Objective {
   Penalized(const Penalized& other, double penalty);
 
   Point at(const Vector& theta) override;
+  bool has_observed_information() const override {
+    return model().information_kind() == Information::kObserved;
+  }
   double penalty() const { return penalty_; }
   Likelihood& likelihood() const { return *likelihood_; }
 
@@ -54,6 +59,7 @@ class Frozen final : public Objective {
       : Objective(exact.model()), likelihood_(exact.likelihood()), anchor_(anchor) {}
 
   Point at(const Vector& theta) override;
+  bool has_observed_information() const override { return false; }
 
  private:
   Likelihood& likelihood_;

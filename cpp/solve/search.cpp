@@ -109,8 +109,7 @@ bool may_hide_maxima(const Penalized& objective, const Point& point) {
   // The penalty's curvature is at most about reach × I. A row that the penalty alone holds in place
   // has a reach of 2 or more, and in simulations no canonical model had a second maximum below
   // that. Other links bend more sharply, and had one at 1.8.
-  const bool canonical = objective.model().information_kind() == Information::kObserved;
-  return objective.penalty() > 0 && point.reach > (canonical ? 1.9 : 1);
+  return objective.penalty() > 0 && point.reach > (objective.has_observed_information() ? 1.9 : 1);
 }
 
 // Towards the unpenalized maximum, each such group's predictor falls by 1 a step and log|I| falls
@@ -118,7 +117,7 @@ bool may_hide_maxima(const Penalized& objective, const Point& point) {
 bool has_only_empty_groups(Penalized& objective, const Point& point) {
   constexpr double kEmptyGroupReach = 2.4, kSteps = 60;
   if (point.reach > kEmptyGroupReach) return false;
-  if (objective.model().information_kind() != Information::kObserved) return false;
+  if (!objective.has_observed_information()) return false;
   const Vector step = point.root * (point.root.transpose() * point.score);
   const Point far = objective.at(point.theta + kSteps * step);
   const auto penalty_slope = [&](const Point& at) { return (at.gradient - at.score).dot(step); };
@@ -128,7 +127,7 @@ bool has_only_empty_groups(Penalized& objective, const Point& point) {
 
 double search_effort(const Design& design) {
   constexpr double kCheapPass = 20e3;  // nanoseconds
-  return std::min(1.0, kCheapPass / gram_pass_time(design.rows(), design.width()));
+  return std::min(1.0, kCheapPass / gram_pass_time(design.rows(), design.cols()));
 }
 
 std::vector<Summit> search(Penalized& objective, Summit summit, const Constraint& constraint,
