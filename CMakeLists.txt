@@ -53,6 +53,12 @@ add_core(_core_baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   add_core(_core_avx2 ${avx2_options})
   target_compile_definitions(_cpu PRIVATE STEADFIT_HAS_AVX2_BUILD)
+  if(NOT MSVC)
+    # GCC 12 finds uninitialized values in its own AVX-512 intrinsics.
+    add_core(_core_avx512 -mfma -mavx512f -mavx512dq -mavx512vl -mavx512bw -mavx512vnni
+             "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+    target_compile_definitions(_cpu PRIVATE STEADFIT_HAS_AVX512_BUILD)
+  endif()
 endif()
 
 file(GLOB eigen_licences "${EIGEN_DIR}/COPYING.*")

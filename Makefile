@@ -11,6 +11,7 @@ demo: .venv/.built .venv/.demo  ## a Firth Cox analysis of real data
 
 test: .venv/.built .venv/.test  ## the tests, on each build of the core
 	$(BIN)/pytest -q -n auto
+	STEADFIT_CORE=avx2 $(BIN)/pytest -q -n auto
 	STEADFIT_CORE=baseline $(BIN)/pytest -q -n auto
 
 lint: .venv/.built .venv/.test .venv/.lint  ## style, types and stubs

@@ -9,7 +9,7 @@ endforeach()
 # The hottest kernels stay apart, since compilers inline less in a large unit.
 set_source_files_properties(
   cpp/base/screened_product.cpp cpp/base/tiles.cpp
-  cpp/models/cox_likelihood.cpp cpp/models/risk_sweep.cpp
+  cpp/models/cox_likelihood.cpp cpp/models/families.cpp cpp/models/risk_sweep.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # In these units GCC reports false alarms from inside Eigen.

@@ -1,4 +1,4 @@
-// A module of its own, which tells which build of the core this processor can run.
+// A module of its own, which tells which builds of the core this processor can run.
 #include <pybind11/pybind11.h>
 
 #ifdef _MSC_VER
@@ -22,6 +22,18 @@ bool runs_avx2_build() {
 #endif
 }
 
+bool runs_avx512_build() {
+#if defined(STEADFIT_HAS_AVX512_BUILD)
+  return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
-PYBIND11_MODULE(_cpu, module) { module.def("runs_avx2_build", runs_avx2_build); }
+PYBIND11_MODULE(_cpu, module) {
+  module.def("runs_avx2_build", runs_avx2_build);
+  module.def("runs_avx512_build", runs_avx512_build);
+}

@@ -60,7 +60,9 @@ def run_python(code, **environment):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_a_failed_allocation_is_a_memory_error_and_the_process_lives_on():
     # Without these, freed memory stays with the process and the cap does not bite.
-    run_python(UNDER_A_CAP, MALLOC_MMAP_THRESHOLD_="65536", MALLOC_ARENA_MAX="1")
+    malloc = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_ARENA_MAX": "1"}
+    # NumPy's OpenBLAS ends the process if a threaded product cannot allocate.
+    run_python(UNDER_A_CAP, OPENBLAS_NUM_THREADS="1", **malloc)
 
 
 @pytest.mark.isolated

@@ -17,16 +17,20 @@ struct Span {
 };
 
 // Chunks are few and tall, so that a width × width sum for each takes less memory than the rows.
-inline std::vector<Span> chunks_of(Index rows, Index width) {
-  constexpr Index kMostChunks = 64, kFewestRows = 1024;
-  const Index wanted = std::max({kFewestRows, 8 * width, divide_up(rows, kMostChunks)});
-  const Index size = divide_up(wanted, kTileRows) * kTileRows;
-  std::vector<Span> chunks;
-  for (Index first = 0; first < rows; first += size) {
-    chunks.push_back({first, std::min(size, rows - first)});
+class Chunks {
+ public:
+  Chunks(Index rows, Index width) : rows_(rows) {
+    constexpr Index kMostChunks = 64, kFewestRows = 1024;
+    const Index wanted = std::max({kFewestRows, 8 * width, divide_up(rows, kMostChunks)});
+    height_ = divide_up(wanted, kTileRows) * kTileRows;
   }
-  return chunks;
-}
+
+  Index size() const { return divide_up(rows_, height_); }
+  Span operator[](Index c) const { return {c * height_, std::min(height_, rows_ - c * height_)}; }
+
+ private:
+  Index rows_, height_;
+};
 
 // Rough times of a pass, in nanoseconds, which tell whether threads pay.
 inline double linear_pass_time(Index rows, Index width) { return rows * (3 + 0.3 * width); }
@@ -48,6 +52,13 @@ void for_each_tile(Span chunk, const Body& body) {
   for (Index tile = 0; tile < tile_count(chunk); ++tile) body(tile_of(chunk, tile));
 }
 
+// Calls body(tile) for all tiles, in no fixed order.
+template <class Body>
+void parallel_tiles(const Chunks& chunks, double nanoseconds, const Body& body) {
+  if (chunks.size() == 1) return for_each_tile(chunks[0], body);
+  parallel_for(chunks.size(), nanoseconds, [&](Index c, int) { for_each_tile(chunks[c], body); });
+}
+
 inline Tile tile_at(const RowMatrix& matrix, Span rows) {
   return Tile(matrix.data() + rows.first * matrix.cols(), rows.count, matrix.cols());
 }
@@ -57,13 +68,14 @@ auto slice(Values& values, Span span) {
   return values.segment(span.first, span.count).array();
 }
 
-// The sum of term(0) … term(count − 1), in that order. `count` is at least 1.
+// The sum of term(item, worker) over the items, in their order. `count` is at least 1.
 template <class Term>
 auto parallel_sum(Index count, double nanoseconds, const Term& term) {
-  using Sum = decltype(term(Index{0}));
-  if (count == 1) return term(0);
+  using Sum = decltype(term(Index{0}, 0));
+  if (count == 1) return term(0, 0);
   std::vector<Sum> terms(count);
-  parallel_for(count, nanoseconds, [&](Index item, int) { terms[item] = term(item); });
+  parallel_for(count, nanoseconds,
+               [&](Index item, int worker) { terms[item] = term(item, worker); });
   for (Index item = 1; item < count; ++item) terms[0] += terms[item];
   return std::move(terms[0]);
 }

@@ -31,7 +31,19 @@ Index adjacent_columns(const std::vector<ColumnView>& columns) {
   };
   const auto gap = std::adjacent_find(columns.rbegin(), columns.rend(), are_apart);
   const Index count = gap == columns.rend() ? columns.size() : gap - columns.rbegin() + 1;
-  return count >= 2 * kLanes ? count : 0;
+  return count >= kLanes ? count : 0;
+}
+
+// At least a pack of each row. The last pack may overlap the one before it.
+void copy_rows(const double* from, Index from_stride, Index rows, Index columns, double* to,
+               Index to_stride) {
+  for (Index i = 0; i < rows; ++i, from += from_stride, to += to_stride) {
+    for (Index j = 0; j < columns; j += kLanes) {
+      const Index at = std::min(j, columns - kLanes);
+      prefetch(next_tile(from + at, from_stride));
+      pack_at(to + at) = pack_at(from + at);
+    }
+  }
 }
 
 Vector appended(Vector values, double last) {
@@ -42,12 +54,30 @@ Vector appended(Vector values, double last) {
 
 struct Extent {
   Vector largest;
-  Vector poison;  // Σ 0 · x, which is NaN if any x is not finite
+  Vector poison;  // Σ (x − x), which is NaN if any x is not finite
   void operator+=(const Extent& other) {
     largest = largest.cwiseMax(other.largest);
     poison += other.poison;
   }
 };
+
+// Writes row i of x, less the centre, to rows[i]. The processor cannot foresee such stores, so the
+// places of the next tile's rows follow, and are fetched early.
+void store_centred(const Tile x, const Vector& centre, double* const* rows, Extent& seen) {
+  for (Index j = 0; j < x.cols(); j += kLanes) {
+    const Pack shift = pack_at(&centre[j]);
+    Pack largest = pack_at(&seen.largest[j]), poison = Pack::Zero();
+    for (Index i = 0; i < x.rows(); ++i) {
+      const Pack value = pack_at(&x(i, j)) - shift;
+      pack_at(rows[i] + j) = value;
+      prefetch(rows[i + kTileRows] + j);
+      largest = largest.max(value.abs());
+      poison += value - value;
+    }
+    pack_at(&seen.largest[j]) = largest;
+    pack_at(&seen.poison[j]) += poison;
+  }
+}
 
 }  // namespace
 
@@ -55,37 +85,30 @@ Design::Design(Index rows, Vector centre, Constant constant)
     : values_(allocate<RowMatrix>(rows, padded_width(centre.size()))),
       centre_(std::move(centre)),
       constant_(constant),
-      chunks_(chunks_of(rows, width())) {}
+      chunks_(rows, width()) {}
 
 void Design::fill(const Source& source, const Vector& shift, const Indices& position) {
   const Vector padded_shift = padded(shift);
   const Index size = width();
-  const int* const places = position.size() ? position.data() : nullptr;
-  const auto destination = [places](Index row) { return places ? places[row] : row; };
-  const Extent extent =
-      parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), [&](Index c) {
-        Extent seen{Vector::Zero(size), Vector::Zero(size)};
-        RowMatrix scratch = RowMatrix::Zero(kTileRows, size);
-        for_each_tile(chunks_[c], [&](Span tile) {
-          source(tile, scratch);
-          // These stores stride or scatter, so the processor cannot foresee the next tile's.
-          const Index ahead = tile.end() + kTileRows <= rows() ? kTileRows : 0;
-          for (Index j = 0; j < size; j += kLanes) {
-            const Pack centre = pack_at(&padded_shift[j]);
-            Pack largest = pack_at(&seen.largest[j]), poison = pack_at(&seen.poison[j]);
-            for (Index i = 0; i < tile.count; ++i) {
-              const Pack value = pack_at(&scratch(i, j)) - centre;
-              pack_at(&values_(destination(tile.first + i), j)) = value;
-              Eigen::internal::prefetch(&values_(destination(tile.first + i + ahead), j));
-              largest = largest.max(value.abs());
-              poison += 0.0 * value;
-            }
-            pack_at(&seen.largest[j]) = largest;
-            pack_at(&seen.poison[j]) = poison;
-          }
-        });
-        return seen;
-      });
+  // Or all threads would scatter into the same fresh pages at once, and each would clear them.
+  if (position.size() && size > 0) {
+    parallel_tiles(chunks_, 0.1 * values_.size(), [&](Span tile) { values_(tile.first, 0) = 0; });
+  }
+  const auto sum_chunk = [&](Index c, int) {
+    Extent seen{Vector::Zero(size), Vector::Zero(size)};
+    RowMatrix scratch = RowMatrix::Zero(kTileRows, size);
+    for_each_tile(chunks_[c], [&](Span tile) {
+      double* to[2 * kTileRows];
+      for (Index i = 0; i < tile.count + kTileRows; ++i) {
+        const Index row = std::min(tile.first + i, rows() - 1);
+        to[i] = &values_(position.size() ? position[row] : row, 0);
+      }
+      source(tile, scratch);
+      store_centred(top_rows(scratch, tile.count), padded_shift, to, seen);
+    });
+    return seen;
+  };
+  const Extent extent = parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), sum_chunk);
   extent_ = (extent.largest + extent.poison).head(cols());
 }
 
@@ -102,16 +125,14 @@ DesignPtr Design::read(const std::vector<ColumnView>& columns, Index rows, Const
   std::shared_ptr<Design> design(new Design(rows, centre, constant));
   const Index side_by_side = adjacent_columns(columns), apart = count - side_by_side;
   const auto source = [&](Span span, RowMatrix& tile) {
-    for (Index i = 0; side_by_side && i < span.count; ++i) {
-      const double* row = all[apart].data + (span.first + i) * all[apart].stride;
-      const double* later =
-          row + (span.end() + kTileRows <= rows ? kTileRows * all[apart].stride : 0);
-      for (Index j = 0; j < side_by_side; j += 2 * kLanes) Eigen::internal::prefetch(later + j);
-      tile.row(i).segment(apart, side_by_side) = Eigen::RowVectorXd::Map(row, side_by_side);
+    if (side_by_side) {
+      copy_rows(&all[apart][span.first], all[apart].stride, span.count, side_by_side,
+                &tile(0, apart), tile.cols());
     }
     for (Index j = 0; j < apart; ++j) {
       const ColumnView column = all[j];
-      for (Index i = 0; i < span.count; ++i) tile(i, j) = column[span.first + i];
+      auto to = tile.col(j);
+      for (Index i = 0; i < span.count; ++i) to[i] = column[span.first + i];
     }
   };
   design->fill(source, centre, position);

@@ -12,7 +12,7 @@ namespace steadfit {
 struct ColumnView {
   const double* data;
   Index stride;
-  double operator[](Index row) const { return data[row * stride]; }
+  const double& operator[](Index row) const { return data[row * stride]; }
 };
 
 // How a model treats a constant column, which decides whether columns may be centred.
@@ -45,7 +45,7 @@ class Design : public std::enable_shared_from_this<Design> {
   Index cols() const { return centre_.size(); }
   Index width() const { return values_.cols(); }
   bool has_intercept() const { return constant_ == Constant::kIntercept; }
-  const std::vector<Span>& chunks() const { return chunks_; }
+  const Chunks& chunks() const { return chunks_; }
   Tile tile(Span span) const { return tile_at(values_, span); }
   auto matrix() const { return values_.leftCols(cols()); }
 
@@ -70,7 +70,7 @@ class Design : public std::enable_shared_from_this<Design> {
   RowMatrix values_;
   Vector centre_;
   Constant constant_;
-  std::vector<Span> chunks_;
+  Chunks chunks_;
   Vector extent_;
   DesignPtr centred_;  // this and the factor are empty until the design is whitened
   Matrix factor_;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/memory.hpp"
+#include "base/unroll.hpp"
 
 #ifdef STEADFIT_INTEGER_DIGITS
 #include <immintrin.h>
@@ -18,7 +19,25 @@ constexpr double kChunkNorm = 32000;
 constexpr Index kLaneRows = 4 / sizeof(Digit);  // rows of one vector in a 32-bit lane
 
 // One register. add_product() adds, in each lane, the dot product of the lane's rows.
-#if defined(__AVX2__)
+#if defined(__AVX512VNNI__)
+struct Lanes {
+  using Values = Eigen::Array<float, 16, 1>;
+  // As __m512i, GCC would copy every sum to another register and back in each step.
+  using Bits = std::int32_t __attribute__((vector_size(64)));
+  Bits bits{};
+
+  static Lanes load(const Digit* at) { return {Bits(_mm512_loadu_si512(at))}; }
+  static Lanes repeat(const Digit* at) {
+    return {Bits(_mm512_broadcastd_epi32(_mm_loadu_si32(at)))};
+  }
+  void add_product(Lanes a, Lanes b) {
+    bits = Bits(_mm512_dpwssd_epi32(__m512i(bits), __m512i(a.bits), __m512i(b.bits)));
+  }
+  void store(Values& values) const {
+    _mm512_storeu_ps(values.data(), __builtin_convertvector(bits, __m512));
+  }
+};
+#elif defined(__AVX2__)
 struct Lanes {
   using Values = Eigen::Array<float, 8, 1>;
   __m256i bits = _mm256_setzero_si256();
@@ -59,69 +78,29 @@ struct Group {
   const float* units;
 };
 
-// Adds the products of 2 · kWidth left vectors and a group of right ones, over one chunk.
-EIGEN_DONT_INLINE void add_products(Group left, Group right, Index lanes, float* products,
-                                    Index stride) {
-  Lanes sums[Panel::kRightGroup][2];
+// Adds the products of Registers · kWidth left vectors and a group of right ones, over one chunk.
+template <int Registers>
+[[gnu::flatten]] EIGEN_DONT_INLINE void add_products(Group left, Group right, Index lanes,
+                                                     float* products, Index stride) {
+  constexpr int kSums = Registers * Panel::kRightGroup;
+  Lanes sums[kSums];
   for (Index lane = 0; lane < lanes; ++lane) {
-    const Digit* const row = left.digits + lane * Panel::kLeftGroup * kLaneRows;
-    const Lanes first = Lanes::load(row), second = Lanes::load(row + kWidth * kLaneRows);
-    for (Index j = 0; j < Panel::kRightGroup; ++j) {
-      const Lanes factor =
-          Lanes::repeat(right.digits + (lane * Panel::kRightGroup + j) * kLaneRows);
-      sums[j][0].add_product(first, factor);
-      sums[j][1].add_product(second, factor);
-    }
+    unroll<kSums>([&](int k) {
+      const Index vector = k % Registers * kWidth, place = vector % Panel::kLeftGroup;
+      const Index at = (vector - place) * lanes + lane * Panel::kLeftGroup + place;
+      sums[k].add_product(
+          Lanes::load(left.digits + at * kLaneRows),
+          Lanes::repeat(right.digits + (lane * Panel::kRightGroup + k / Registers) * kLaneRows));
+    });
   }
-  for (Index j = 0; j < Panel::kRightGroup; ++j) {
-    for (Index half = 0; half < 2; ++half) {
-      Lanes::Values values;
-      sums[j][half].store(values);
-      Lanes::Values::Map(products + j * stride + half * kWidth) +=
-          values * Lanes::Values::Map(left.units + half * kWidth) * right.units[j];
-    }
-  }
+  unroll<kSums>([&](int k) {
+    const Index vector = k % Registers * kWidth, j = k / Registers;
+    Lanes::Values values;
+    sums[k].store(values);
+    Lanes::Values::Map(products + j * stride + vector) +=
+        values * Lanes::Values::Map(left.units + vector) * right.units[j];
+  });
 }
-
-// The same for kWideGroups whole groups of left vectors, with AVX-512's fused integer products.
-// They are over twice as fast again. No Eigen code may be compiled for that instruction set.
-constexpr Index kWideGroups = 4;
-#if defined(__AVX2__) && defined(__GNUC__)
-bool has_wide_products() { return __builtin_cpu_supports("avx512vnni"); }
-
-__attribute__((target("avx512f,avx512vnni"))) void add_wide_products(Group left, Group right,
-                                                                     Index lanes, float* products,
-                                                                     Index stride) {
-  constexpr Index kLaneDigits = Panel::kLeftGroup * kLaneRows;
-  using Sums = std::int32_t __attribute__((vector_size(64)));
-  Sums sums[Panel::kRightGroup][kWideGroups] = {};
-  for (Index lane = 0; lane < lanes; ++lane) {
-#pragma GCC unroll 4
-    for (Index j = 0; j < Panel::kRightGroup; ++j) {
-      std::int32_t pair;
-      std::memcpy(&pair, right.digits + (lane * Panel::kRightGroup + j) * kLaneRows, sizeof pair);
-#pragma GCC unroll 4
-      for (Index g = 0; g < kWideGroups; ++g) {
-        const __m512i row = _mm512_loadu_si512(left.digits + (g * lanes + lane) * kLaneDigits);
-        sums[j][g] = Sums(_mm512_dpwssd_epi32(__m512i(sums[j][g]), row, _mm512_set1_epi32(pair)));
-      }
-    }
-  }
-#pragma GCC unroll 4
-  for (Index j = 0; j < Panel::kRightGroup; ++j) {
-#pragma GCC unroll 4
-    for (Index g = 0; g < kWideGroups; ++g) {
-      float* const to = products + j * stride + g * Panel::kLeftGroup;
-      const __m512 units = _mm512_loadu_ps(left.units + g * Panel::kLeftGroup) * right.units[j];
-      _mm512_storeu_ps(to,
-                       _mm512_loadu_ps(to) + __builtin_convertvector(sums[j][g], __m512) * units);
-    }
-  }
-}
-#else
-bool has_wide_products() { return false; }
-constexpr auto add_wide_products = add_products;
-#endif
 
 Index whole(Index count, Index size) { return divide_up(count, size) * size; }
 
@@ -186,21 +165,21 @@ double product(const Panel& left, Index i, const Panel& right, Index j) {
 }
 
 void rough_products(const Panel& left, Span strip, const Panel& right, Floats& products) {
-  constexpr Index kChunksBetweenCheckpoints = 16, kWide = kWideGroups * Panel::kLeftGroup;
+  constexpr Index kChunksBetweenCheckpoints = 16;
+  constexpr int kRegisters = kWidth == 16 ? 4 : 2;  // their sums fill half of all the registers
   products.setZero(whole(strip.count, Panel::kLeftGroup), right.units_.rows());
-  const Index wide = has_wide_products() ? products.rows() / kWide * kWide : 0;
   for_each_chunk(left.values_.rows(), [&](Index c, Span chunk) {
     if (c % kChunksBetweenCheckpoints == 0) checkpoint();
-    for (Index i = 0; i < products.rows(); i += i < wide ? kWide : 2 * kWidth) {
-      const auto add = i < wide ? add_wide_products : add_products;
-      const Index vector = strip.first + i, place = i % Panel::kLeftGroup;
+    in_blocks<kRegisters>(products.rows() / kWidth, [&](Index first, auto registers) {
+      const Index i = first * kWidth, vector = strip.first + i, place = i % Panel::kLeftGroup;
       const Group some{&left.digits_[left.offset(chunk, vector - place) + place * kLaneRows],
                        &left.units_(vector, c)};
       for (Index j = 0; j < products.cols(); j += Panel::kRightGroup) {
-        add(some, {&right.digits_[right.offset(chunk, j)], &right.units_(j, c)},
+        add_products<decltype(registers)::value>(
+            some, {&right.digits_[right.offset(chunk, j)], &right.units_(j, c)},
             divide_up(chunk.count, kLaneRows), &products(i, j), products.rows());
       }
-    }
+    });
   });
 }
 

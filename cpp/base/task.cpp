@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <exception>
-#include <future>
 #include <utility>
 
 namespace steadfit {
@@ -10,7 +9,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kReportInterval{100};
-constexpr double kNanosecondsWorthAThread = 100e3;
+// The work that pays for starting a thread, and for handing a loop to one that runs already.
+constexpr double kNanosecondsWorthAThread = 100e3, kNanosecondsWorthSharing = 5e3;
 
 struct Context {
   Task::State* task = nullptr;
@@ -49,7 +49,7 @@ void add_progress(double amount) {
 
 int worker_count(Index count, double nanoseconds) {
   if (!context.task || context.in_threaded_loop) return 1;
-  const double useful = std::min(nanoseconds / kNanosecondsWorthAThread, double(count));
+  const double useful = std::min(nanoseconds / kNanosecondsWorthSharing, double(count));
   return static_cast<int>(std::clamp(useful, 1.0, double(context.task->threads)));
 }
 
@@ -73,7 +73,7 @@ void parallel_for(Index count, double nanoseconds, const std::function<void(Inde
       if (!task->cancelled.exchange(true)) failure = std::current_exception();
     }
   };
-  const auto work = [&](int worker) {
+  const Team::Job work = [&](int worker) {
     context = {task, worker == 0, true};
     guarded([&] {
       for (Index item = next++; item < count; item = next++) {
@@ -84,16 +84,13 @@ void parallel_for(Index count, double nanoseconds, const std::function<void(Inde
     context.in_threaded_loop = false;
   };
 
-  std::vector<std::future<void>> threads;
-  guarded([&] {
-    for (int worker = 1; worker < workers; ++worker) {
-      threads.push_back(std::async(std::launch::async, work, worker));
-    }
-  });
+  task->shared_nanoseconds += nanoseconds;
+  const double paid_for = task->shared_nanoseconds / kNanosecondsWorthAThread;
+  task->team.grow_to(int(std::min(paid_for, double(workers))) - 1);
+  task->team.offer(work, workers - 1);
   work(0);
-  for (std::future<void>& thread : threads) {
-    while (thread.wait_for(kReportInterval) != std::future_status::ready) guarded(checkpoint);
-  }
+  task->team.withdraw();
+  while (!task->team.finishes_within(kReportInterval)) guarded(checkpoint);
   task->cancelled = false;  // the caller may handle the failure and go on
   if (failure) std::rethrow_exception(failure);
 }

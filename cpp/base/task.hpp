@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 
+#include "base/team.hpp"
 #include "base/types.hpp"
 
 namespace steadfit {
@@ -28,6 +29,8 @@ class Task {
     std::chrono::steady_clock::time_point last_report;
     std::atomic<bool> cancelled{false};
     std::atomic<double> progress{0};
+    double shared_nanoseconds = 0;  // of all its threaded loops so far
+    Team team{};
   };
 
  private:
@@ -39,7 +42,7 @@ void checkpoint();
 
 void add_progress(double amount);
 
-// How many workers parallel_for uses for `count` items that take `nanoseconds` in all.
+// The most workers that parallel_for uses for `count` items that take `nanoseconds` in all.
 int worker_count(Index count, double nanoseconds);
 
 // Runs body(item, worker) for each item, in no fixed order, with worker < worker_count().

@@ -7,70 +7,86 @@
 namespace steadfit {
 namespace {
 
-// out[r] = Σ_j term(row r, j), over the packs j of each row.
-template <class Term>
-TileArray sum_along_rows(const Tile& x, const Term& term) {
-  TileArray out(x.rows());
-  const Index width = x.cols();
-  in_blocks<4>(x.rows(), [&](Index first, auto size) {
-    constexpr int kRows = decltype(size)::value;
-    const double* rows = x.data() + first * width;
-    Pack sum[kRows];
-    unroll<kRows>([&](int r) { sum[r].setZero(); });
-    for (Index j = 0; j < width; j += kLanes) {
-      unroll<kRows>([&](int r) { sum[r] += term(pack_at(rows + r * width + j), j); });
+// kLanes rows by this many packs of sums fill three quarters of the registers.
+constexpr int kBlockPacks = 3;
+
+// Adds neighbours until each of `count` packs has become one value. Compilers do that for many
+// packs at once, which is far cheaper than adding up each pack's own lanes.
+template <Index Lanes = kLanes>
+void fold(const double* __restrict packs, Index count, double* __restrict out) {
+  if constexpr (Lanes == 2) {
+    for (Index i = 0; i < count; ++i) out[i] = packs[2 * i] + packs[2 * i + 1];
+  } else {
+    EIGEN_ALIGN_MAX double halved[kTileRows * Lanes / 2];
+    fold<2>(packs, count * Lanes / 2, halved);
+    fold<Lanes / 2>(halved, count, out);
+  }
+}
+
+// out[r] = Σ x[r, j] · y[r, j], where y's rows are `y_stride` apart.
+template <bool Prefetches>
+[[gnu::flatten]] TileArray dot_each(const Tile& x, const double* y, Index y_stride) {
+  const Index rows = x.rows(), width = x.cols();
+  if (width == 0) return TileArray::Zero(rows);
+  Pack sums[kTileRows];
+  in_blocks<6>(width / kLanes, [&](Index pack, auto packs) {
+    const double *a = x.data() + pack * kLanes, *b = y + pack * kLanes;
+    for (Index i = 0; i < rows; ++i, a += width, b += y_stride) {
+      Pack sum = pack ? sums[i] : Pack::Zero();
+      unroll<decltype(packs)::value>([&](int k) {
+        if (Prefetches) prefetch(next_tile(a + k * kLanes, width));
+        sum += pack_at(a + k * kLanes) * pack_at(b + k * kLanes);
+      });
+      sums[i] = sum;
     }
-    unroll<kRows>([&](int r) { out[first + r] = sum[r].sum(); });
   });
+  TileArray out(rows);
+  fold(sums[0].data(), rows, out.data());
   return out;
 }
 
 // out[f, packs] += Σ_rows factors[row, f] · x[row, packs], for Factors × Packs sums at once.
 template <int Factors, int Packs>
-EIGEN_DONT_INLINE void add_products(const double* factors, const double* x, Index rows, Index width,
-                                    double* out) {
-  Pack sum[Factors * Packs];
-  unroll<Factors * Packs>([&](int k) { sum[k].setZero(); });
-  for (Index i = 0; i < rows; ++i, x += width, factors += Factors) {
-    unroll<Factors * Packs>(
-        [&](int k) { sum[k] += factors[k / Packs] * pack_at(x + k % Packs * kLanes); });
-  }
-  unroll<Factors * Packs>(
-      [&](int k) { pack_at(out + k / Packs * width + k % Packs * kLanes) += sum[k]; });
-}
-
-// sum += Σ weight · x, in the first `columns`.
-void add_weighted_rows(const Tile& x, const TileArray& weight, Index columns, double* sum) {
-  in_blocks<8>(columns / kLanes, [&](Index pack, auto packs) {
-    add_products<1, decltype(packs)::value>(weight.data(), x.data() + pack * kLanes, x.rows(),
-                                            x.cols(), sum + pack * kLanes);
+[[gnu::flatten]] EIGEN_DONT_INLINE void add_products(const double* factors, Index factor_stride,
+                                                     const double* x, Index rows, Index width,
+                                                     double* out) {
+  // A few sums would each wait on their last addition, so alternate rows get their own.
+  constexpr int kSums = Factors * Packs, kWays = kSums <= 4 ? 2 : 1;
+  Pack sum[kWays * kSums];
+  unroll<kWays * kSums>([&](int k) { sum[k].setZero(); });
+  in_blocks<kWays>(rows, [&](Index, auto ways) {
+    unroll<decltype(ways)::value>([&](int way) {
+      unroll<kSums>([&](int k) {
+        sum[way * kSums + k] += factors[k / Packs] * pack_at(x + k % Packs * kLanes);
+      });
+      x += width;
+      factors += factor_stride;
+    });
   });
-}
-
-// The next tile usually follows this one in memory. Fetching it during a product hides the wait.
-void prefetch_next_tile(const double* x, Index width) {
-  const auto address = reinterpret_cast<std::uintptr_t>(x) + kTileRows * width * sizeof(double);
-  Eigen::internal::prefetch(reinterpret_cast<const double*>(address));
+  unroll<kWays * kSums>(
+      [&](int k) { pack_at(out + k % kSums / Packs * width + k % Packs * kLanes) += sum[k]; });
 }
 
 // Packs of columns from `first` on. Each needs the root's rows only down to its own last column.
 template <int Rows, int Packs>
-[[gnu::flatten]] EIGEN_DONT_INLINE void whiten_block(const double* x, const double* root,
-                                                     Index first, Index width, double* out) {
+[[gnu::flatten]] EIGEN_DONT_INLINE void whiten_block(const double* x, const RowMatrix& root,
+                                                     Index first, double* out,
+                                                     const double* upcoming) {
+  const Index width = root.cols(), depth = root.rows();
   Pack sum[Rows * Packs];
   unroll<Rows * Packs>([&](int k) { sum[k].setZero(); });
-  unroll<Rows * Packs>([&](int k) {
-    prefetch_next_tile(x + k / Packs * width + first + k % Packs * kLanes, width);
-  });
-  root += first;
+  unroll<Rows * Packs>(
+      [&](int k) { prefetch(upcoming + k / Packs * width + first + k % Packs * kLanes); });
+  const double* factors = root.data() + first;
   Index k = 0;
   unroll<Packs>([&](int lowest) {
-    for (; k < first + (lowest + 1) * kLanes; ++k, root += width) {
+    for (const Index end = std::min(depth, first + (lowest + 1) * kLanes); k < end; ++k) {
       unroll<Rows * Packs>([&](int s) {
         if (s % Packs >= lowest) {
-          sum[s] += x[s / Packs * width + k] * pack_at(root + s % Packs * kLanes);
+          sum[s] += x[s / Packs * width + k] * pack_at(factors + s % Packs * kLanes);
         }
       });
+      factors += width;
     }
   });
   unroll<Rows * Packs>(
@@ -85,63 +101,56 @@ Vector padded(const Vector& vector) {
   return result;
 }
 
-RowMatrix padded(const Matrix& square) {
-  const Index width = padded_width(square.cols());
-  RowMatrix result = RowMatrix::Zero(width, width);
-  result.topLeftCorner(square.rows(), square.cols()) = square;
+RowMatrix padded(const Matrix& matrix) {
+  RowMatrix result = RowMatrix::Zero(matrix.rows(), padded_width(matrix.cols()));
+  result.leftCols(matrix.cols()) = matrix;
   return result;
 }
 
 TileArray multiply(const Tile& x, const Vector& coefficients) {
-  const double* b = coefficients.data();
-  return sum_along_rows(
-      x, [b](const Pack& values, Index j) -> Pack { return values * pack_at(b + j); });
+  return dot_each<true>(x, coefficients.data(), 0);
 }
 
-TileArray squared_norms(const Tile& x) {
-  return sum_along_rows(x, [](const Pack& values, Index) -> Pack { return values.square(); });
-}
+TileArray dot_rows(const Tile& x, const Tile& y) { return dot_each<false>(x, y.data(), y.cols()); }
+
+TileArray squared_norms(const Tile& x) { return dot_rows(x, x); }
 
 void add_rows(const Tile& x, const TileArray& weight, Vector& sum) {
-  add_weighted_rows(x, weight, x.cols(), sum.data());
+  in_blocks<8>(x.cols() / kLanes, [&](Index pack, auto packs) {
+    add_products<1, decltype(packs)::value>(weight.data(), 1, x.data() + pack * kLanes, x.rows(),
+                                            x.cols(), &sum[pack * kLanes]);
+  });
 }
 
-void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram) {
+void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram, const double* upcoming) {
+  if (!upcoming) upcoming = next_tile(x.data(), x.cols());
   const Index rows = x.rows(), width = x.cols();
-  Eigen::Array<double, kTileRows, kLanes, Eigen::RowMajor> weighted;
-  for (Index j = 0; j < width; j += kLanes) {
-    Pack size = Pack::Zero();
+  const double* const values = x.data();
+  Pack weighted[kTileRows];
+  in_blocks<kLanes>(gram.rows(), [&](Index j, auto factors) {
     for (Index i = 0; i < rows; ++i) {
-      prefetch_next_tile(x.data() + i * width + j, width);
-      const Pack values = weight[i] * pack_at(x.data() + i * width + j);
-      pack_at(&weighted(i, 0)) = values;
-      size += values.abs();
+      prefetch(upcoming + i * width + j);
+      weighted[i] = weight[i] * pack_at(values + i * width + j);
     }
-    // The last pack has the most products, and is often mostly padding.
-    if (size[2] == 0 && size[3] == 0) {
-      for (Index lane = 0; lane < 2; ++lane) {
-        if (size[lane] == 0) continue;
-        add_weighted_rows(x, weighted.col(lane).head(rows), j + kLanes, &gram(j + lane, 0));
-      }
-      continue;
-    }
-    in_blocks<3>(j / kLanes + 1, [&](Index pack, auto packs) {
-      add_products<kLanes, decltype(packs)::value>(weighted.data(), x.data() + pack * kLanes, rows,
-                                                   width, &gram(j, pack * kLanes));
+    in_blocks<kBlockPacks>(j / kLanes + 1, [&](Index pack, auto packs) {
+      add_products<decltype(factors)::value, decltype(packs)::value>(
+          weighted[0].data(), kLanes, values + pack * kLanes, rows, width, &gram(j, pack * kLanes));
     });
-  }
+  });
 }
 
-Matrix symmetric_corner(const RowMatrix& gram, Index columns) {
-  return gram.topLeftCorner(columns, columns).selfadjointView<Eigen::Lower>();
+Matrix symmetric(const RowMatrix& gram) {
+  return gram.leftCols(gram.rows()).selfadjointView<Eigen::Lower>();
 }
 
-Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch) {
+Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch, const double* upcoming) {
+  if (!upcoming) upcoming = next_tile(x.data(), x.cols());
   const Index width = x.cols();
-  in_blocks<3>(width / kLanes, [&](Index pack, auto packs) {
-    in_blocks<4>(x.rows(), [&](Index row, auto rows) {
+  in_blocks<kBlockPacks>(width / kLanes, [&](Index pack, auto packs) {
+    in_blocks<kLanes>(x.rows(), [&](Index row, auto rows) {
       whiten_block<decltype(rows)::value, decltype(packs)::value>(
-          x.data() + row * width, root.data(), pack * kLanes, width, scratch.data() + row * width);
+          x.data() + row * width, root, pack * kLanes, scratch.data() + row * width,
+          upcoming + row * width);
     });
   });
   return top_rows(scratch, x.rows());

@@ -30,6 +30,7 @@ auto run(int threads, const Progress& progress, const Work& work) {
   return work();
 }
 
+void bind_inputs(py::module_& module);
 void bind_models(py::module_& module);
 void bind_solve(py::module_& module);
 void bind_sandwich(py::module_& module);

@@ -66,10 +66,8 @@ template <class Body>
 void in_user_order(const Model& model, const Design& design, const Body& body) {
   const Indices& order = model.order();
   const double time = 2 * linear_pass_time(design.rows(), design.width());
-  parallel_for(design.chunks().size(), time, [&](Index c, int) {
-    for_each_tile(design.chunks()[c], [&](Span tile) {
-      body(design.tile(tile), [&](Index i) { return user_row(order, tile.first + i); });
-    });
+  parallel_tiles(design.chunks(), time, [&](Span tile) {
+    body(design.tile(tile), [&](Index i) { return user_row(order, tile.first + i); });
   });
 }
 

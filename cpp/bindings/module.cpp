@@ -3,6 +3,7 @@
 
 PYBIND11_MODULE(STEADFIT_MODULE, module) {
   using namespace steadfit::bindings;
+  bind_inputs(module);
   bind_models(module);
   bind_solve(module);
   bind_sandwich(module);

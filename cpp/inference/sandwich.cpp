@@ -28,14 +28,14 @@ Meat sum_over_rows(const Shares& shares, const Body& body) {
   const Design& design = shares.model().design();
   const Index width = design.width();
   const double time = 2 * gram_pass_time(design.rows(), width);
-  Sums total = parallel_sum(design.chunks().size(), time, [&](Index c) {
-    Sums sums{RowMatrix::Zero(width, width), {}};
+  Sums total = parallel_sum(design.chunks().size(), time, [&](Index c, int) {
+    Sums sums{RowMatrix::Zero(design.cols(), width), {}};
     RowMatrix scratch(kTileRows, width);
     for_each_tile(design.chunks()[c],
                   [&](Span tile) { body(tile, shares.rows(tile, scratch), sums); });
     return sums;
   });
-  return {symmetric_corner(total.gram, design.cols()), std::move(total.blind), total.heaviest};
+  return {symmetric(total.gram), std::move(total.blind), total.heaviest};
 }
 
 }  // namespace

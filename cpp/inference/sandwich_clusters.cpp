@@ -92,16 +92,16 @@ class Moments {
 
 Matrix sum_of_squares(const RowMatrix& scores, Index columns) {
   const Index width = scores.cols();
-  const std::vector<Span> chunks = chunks_of(scores.rows(), width);
-  const auto sum_chunk = [&](Index c) {
-    RowMatrix gram = RowMatrix::Zero(width, width);
+  const Chunks chunks(scores.rows(), width);
+  const auto sum_chunk = [&](Index c, int) {
+    RowMatrix gram = RowMatrix::Zero(columns, width);
     for_each_tile(chunks[c], [&](Span tile) {
       add_gram(tile_at(scores, tile), TileArray::Ones(tile.count), gram);
     });
     return gram;
   };
   const double time = gram_pass_time(scores.rows(), width);
-  return symmetric_corner(parallel_sum(chunks.size(), time, sum_chunk), columns);
+  return symmetric(parallel_sum(chunks.size(), time, sum_chunk));
 }
 
 }  // namespace

@@ -73,7 +73,7 @@ RowMatrix unit_columns(const RowMatrix& contrasts) {
 // more, which are few however many rows there are.
 Array least_df(const Observations& observations, double lightest, const RowMatrix& units) {
   const Design& design = observations.shares.model().design();
-  const auto sum_chunk = [&](Index c) {
+  const auto sum_chunk = [&](Index c, int) {
     RowMatrix sums = RowMatrix::Zero(3, units.cols()), scratch(kTileRows, design.width());
     RowMatrix u, along;
     Witnesses heavy(kTileRows, design.width());

@@ -15,12 +15,10 @@ std::shared_ptr<Cox> Cox::read(const std::vector<ColumnView>& columns, const Sur
 
 void Cox::predict(const Vector& theta, Vector& eta) const {
   const Vector padded_theta = padded(theta);
-  const std::vector<Span> chunks = chunks_of(eta.size(), design().width());
-  parallel_for(chunks.size(), linear_pass_time(eta.size(), design().width()), [&](Index c, int) {
-    for_each_tile(chunks[c], [&](Span tile) {
-      slice(eta, tile) = multiply(design().tile(tile), padded_theta);
-      if (sets_->offset.size()) slice(eta, tile) += slice(sets_->offset, tile);
-    });
+  const Index rows = eta.size(), width = design().width();
+  parallel_tiles({rows, width}, linear_pass_time(rows, width), [&](Span tile) {
+    slice(eta, tile) = multiply(design().tile(tile), padded_theta);
+    if (sets_->offset.size()) slice(eta, tile) += slice(sets_->offset, tile);
   });
 }
 

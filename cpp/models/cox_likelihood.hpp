@@ -22,7 +22,7 @@
 #pragma once
 
 #include "models/cox.hpp"
-#include "models/risk_sweep.hpp"
+#include "models/step_weights.hpp"
 
 namespace steadfit {
 
@@ -33,10 +33,7 @@ class CoxLikelihood final : public Likelihood {
   Skew skew(const Matrix& root) override;
 
  private:
-  struct Tie {
-    Index before, after;  // steps
-    double m2, m3;
-  };
+  using Tie = StepWeights::Tie;
   // Steps that one thread sweeps. Both recurrences are linear, so each chunk first finds what it
   // alone adds to them, and then learns what flows in from the others.
   struct Chunk {
@@ -47,25 +44,30 @@ class CoxLikelihood final : public Likelihood {
     RowMatrix tile_means;
   };
 
-  double weigh_steps();
-  void cut_chunks();
-  Vector sum_score(Chunk& chunk, bool with_mean);
-  RowMatrix sum_information(Chunk& chunk);
-  Skew sum_skew(const Chunk& chunk, const RowMatrix& root) const;
+  struct Scratch {
+    explicit Scratch(Index width)
+        : gathered(kTileRows, width), deviations(kTileRows, width), whitened(kTileRows, width) {}
+    RowMatrix gathered, deviations, whitened;
+  };
 
-  Tile rows_of(Span tile, RowMatrix& scratch) const;
+  template <class Term>
+  auto over_chunks(double pass_time(Index, Index), const Term& term);
+  void cut_chunks();
+  Vector sum_score(Chunk& chunk, bool with_mean, Scratch& scratch);
+  RowMatrix sum_information(Chunk& chunk, Scratch& scratch);
+  Skew sum_skew(const Chunk& chunk, const RowMatrix& root, Scratch& scratch) const;
+
+  Tile rows_of(Span tile, Scratch& scratch) const;
   void deviate(const Tile& x, Index first_step, Span part, Vector& mean, RowMatrix& e) const;
-  TileArray omega(Span tile) const;
 
   const Cox& model_;
   const Index width_;
   RiskSweep sweep_;
   Vector eta_;
-  Vector seen_;      // H, for each step
-  Vector residual_;  // w δ − π H, for each step
-  std::vector<Tie> ties_;
+  StepWeights weights_;
   RowMatrix tie_moves_;  // Δ
   std::vector<Chunk> chunks_;
+  std::vector<Scratch> scratch_;  // for each worker
 };
 
 }  // namespace steadfit

@@ -16,7 +16,7 @@ Vector linear_predictors(const Cox& model, const Vector& theta) {
 template <class Centre>
 void whiten_about(const Tile& from, const Centre& centre, const RowMatrix& root, RowMatrix& to) {
   const Index count = from.rows(), width = from.cols();
-  const std::vector<Span> chunks = chunks_of(count, width);
+  const Chunks chunks(count, width);
   parallel_for(chunks.size(), gram_pass_time(count, width), [&](Index c, int) {
     RowMatrix centred(kTileRows, width), whitened(kTileRows, width);
     for_each_tile(chunks[c], [&](Span tile) {

@@ -9,12 +9,14 @@
 namespace steadfit {
 
 // What one observation of weight 1 contributes, as functions of its linear predictor η.
-struct RowTerms {
-  TileArray loglik;  // less that of a perfect fit
-  TileArray score;   // dl/dη
-  TileArray weight;  // the working weight W = μ′²/V
-  TileArray slope;   // dW/dη
+template <class Values>
+struct Terms {
+  Values loglik;  // less that of a perfect fit
+  Values score;   // dl/dη
+  Values weight;  // the working weight W = μ′²/V
+  Values slope;   // dW/dη
 };
+using RowTerms = Terms<TileArray>;
 
 struct Family {
   std::string_view name;

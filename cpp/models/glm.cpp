@@ -28,10 +28,10 @@ class GlmLikelihood final : public Likelihood {
   Expansion expand(const Vector& theta, Derivatives derivatives) override {
     const bool wants_information = derivatives == Derivatives::kInformation;
     const bool needs_gram = wants_information && (varies_ || information_.size() == 0);
-    const Index width = design_.width(), gram_size = needs_gram ? width : 0;
+    const Index width = design_.width(), gram_rows = needs_gram ? theta.size() : 0;
     const Vector padded_theta = padded(theta);
-    const auto sum_chunk = [&](Index c) {
-      Sums sums{0, Vector::Zero(width), RowMatrix::Zero(gram_size, gram_size)};
+    const auto sum_chunk = [&](Index c, int) {
+      Sums sums{0, Vector::Zero(width), RowMatrix::Zero(gram_rows, width)};
       for_each_tile(design_.chunks()[c], [&](Span tile) {
         const RowTerms terms = model_.terms(tile, padded_theta);
         sums.loglik += terms.loglik.sum();
@@ -43,7 +43,7 @@ class GlmLikelihood final : public Likelihood {
     };
     const double time = (needs_gram ? gram_pass_time : linear_pass_time)(design_.rows(), width);
     const Sums sums = parallel_sum(design_.chunks().size(), time, sum_chunk);
-    if (needs_gram) information_ = symmetric_corner(sums.gram, theta.size());
+    if (needs_gram) information_ = symmetric(sums.gram);
     return {sums.loglik, sums.score.head(theta.size()),
             wants_information ? information_ : Matrix()};
   }
@@ -52,7 +52,7 @@ class GlmLikelihood final : public Likelihood {
   Skew skew(const Matrix& root) override {
     if (!varies_) return {Vector::Zero(root.cols()), 0};
     const RowMatrix padded_root = padded(root);
-    const auto sum_chunk = [&](Index c) {
+    const auto sum_chunk = [&](Index c, int) {
       Skew sums{Vector::Zero(design_.width()), 0};
       RowMatrix scratch(kTileRows, design_.width());
       for_each_tile(design_.chunks()[c], [&](Span tile) {

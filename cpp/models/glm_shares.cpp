@@ -16,12 +16,10 @@ class GlmClusterShares final : public ClusterShares {
                                [&](int row) { return clusters.of_row[row]; })),
         terms_(allocate<RowMatrix>(design_.rows(), 2)) {
     const double time = linear_pass_time(design_.rows(), design_.width());
-    parallel_for(design_.chunks().size(), time, [&](Index c, int) {
-      for_each_tile(design_.chunks()[c], [&](Span tile) {
-        const RowTerms terms = model.terms(tile, theta);
-        terms_.col(0).segment(tile.first, tile.count) = terms.score;
-        terms_.col(1).segment(tile.first, tile.count) = terms.weight;
-      });
+    parallel_tiles(design_.chunks(), time, [&](Span tile) {
+      const RowTerms terms = model.terms(tile, theta);
+      terms_.col(0).segment(tile.first, tile.count) = terms.score;
+      terms_.col(1).segment(tile.first, tile.count) = terms.weight;
     });
   }
 

@@ -1,6 +1,7 @@
 #include "models/risk_sweep.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/chunks.hpp"
 #include "base/memory.hpp"
@@ -17,41 +18,25 @@ Index most_steps(Index rows) { return std::min<Index>(16 * rows + (1 << 23), 1'5
 
 }  // namespace
 
-// The running S0 of the rows at risk.
-class RiskSweep::Total {
- public:
-  Total(const RiskSets& sets, const Vector& eta, const Vector& exp_eta)
-      : sets_(sets), eta_(eta.data()), exp_eta_(exp_eta.data()) {}
+// The running S0 of the rows at risk, in units of exp(shift).
+struct RiskSweep::Total {
+  double sum = 0, peak = 0, shift = 0;
 
-  void clear() { sum_ = peak_ = 0; }
-  std::pair<double, double> sum_and_shift() const { return {sum_, shift_}; }
-  bool has_cancelled() const { return !(sum_ > kMostCancellation * peak_); }
+  void clear() { sum = peak = 0; }
+  bool has_cancelled() const { return !(sum > kMostCancellation * peak); }
 
-  // Adds or removes a row, and returns the step's keep and share.
-  EIGEN_ALWAYS_INLINE std::pair<double, double> change(Index row, double sign) {
-    const double eta = eta_[row];
-    if (peak_ == 0) {
-      shift_ = std::abs(eta) < kLargestGap ? 0 : eta;
-    } else if (eta - shift_ > kLargestGap) {
-      const double rescale = std::exp(shift_ - eta);
-      sum_ *= rescale;
-      peak_ *= rescale;
-      shift_ = eta;
+  // Whether the shift had to move, for a row with this linear predictor.
+  bool make_room(double eta) {
+    if (peak == 0) {
+      const double fresh = std::abs(eta) < kLargestGap ? 0 : eta;
+      return std::exchange(shift, fresh) != fresh;
     }
-    const double risk =
-        sign * sets_.weight_of(row) * (shift_ == 0 ? exp_eta_[row] : std::exp(eta - shift_));
-    const double previous = sum_;
-    sum_ += risk;
-    peak_ = std::max(peak_, sum_);
-    const double scale = 1 / sum_;
-    return {previous * scale, risk * scale};
+    if (!(eta - shift > kLargestGap)) return false;
+    const double rescale = std::exp(std::exchange(shift, eta) - eta);
+    sum *= rescale;
+    peak *= rescale;
+    return true;
   }
-
- private:
-  const RiskSets& sets_;
-  const double* eta_;
-  const double* exp_eta_;
-  double sum_ = 0, peak_ = 0, shift_ = 0;
 };
 
 RiskSweep::RiskSweep(const RiskSets& sets)
@@ -62,93 +47,111 @@ RiskSweep::RiskSweep(const RiskSets& sets)
   if (sets.leaves.size()) row_.resize(capacity);
 }
 
-EIGEN_ALWAYS_INLINE void RiskSweep::append(Total& total, Index row, double sign) {
-  if (!in_row_order()) {
-    if (steps_ == row_.size()) {
-      const Index capacity = steps_ + steps_ / 4 + 16;
-      row_.conservativeResize(capacity);
-      keep_.conservativeResize(capacity);
-      share_.conservativeResize(capacity);
-    }
-    row_[steps_] = int(row);
-    if (sign > 0) joined_.push_back(int(row));
-  }
-  std::tie(keep_[steps_], share_[steps_]) = total.change(row, sign);
-  ++steps_;
-}
-
-void RiskSweep::remove_leavers(Total& total, Index time) {
-  const Index steps_before = steps_;
-  for (Index k = sets_.first_leaving[time]; k < sets_.first_leaving[time + 1]; ++k) {
-    append(total, sets_.leaving[k], -1);
-  }
-  if (steps_ == steps_before || !total.has_cancelled()) return;
-
-  steps_ = steps_before;
-  total.clear();
-  for (const int row : std::exchange(joined_, {})) {
-    if (sets_.leaves[row] > time) append(total, row, +1);
-  }
-}
-
 bool RiskSweep::run(const Vector& eta) {
-  const Index rows = sets_.rows_at_risk();
-  const std::vector<Span> chunks = chunks_of(rows, 1);
-  parallel_for(chunks.size(), linear_pass_time(rows, 0), [&](Index c, int) {
-    slice(exp_eta_, chunks[c]) = slice(eta, chunks[c]).min(kLargestGap).max(-3 * kLargestGap).exp();
+  const Index rows = sets_.rows_at_risk(), times = marks_.size();
+  parallel_tiles({rows, 1}, 1.0 * rows, [&](Span tile) {
+    slice(exp_eta_, tile) = slice(eta, tile).min(kLargestGap).max(-3 * kLargestGap).exp();
   });
 
-  Total total(sets_, eta, exp_eta_);
+  Total total;
   steps_ = 0;
-  const auto& times = sets_.times;
-  for (Index t = 0, row = 0; t < Index(times.size());) {
+  shifts_.assign(1, {0, 0});
+  for (Index t = 0, row = 0; t < times;) {
     if (sets_.starts_stratum(t)) {
       total.clear();
       joined_.clear();
     } else {  // only leavers interrupt a stratum
-      for (; row < times[t].first_event; ++row) append(total, row, +1);
-      remove_leavers(total, t);
+      join(total, eta, row, sets_.times[t].first_event);
+      row = sets_.times[t].first_event;
+      remove_leavers(total, eta, t);
       if (steps_ > most_steps(rows)) return false;
     }
-    // One loop over rows that rewrites the mark of the time ahead, since a loop for each time
-    // would spend most of its time mispredicting its short and random lengths.
-    const Index last = next_interruption(t);
-    for (; t < last; ++row) {
-      append(total, row, +1);
-      Mark& mark = marks_[t];
-      mark.after = int(steps_);
-      std::tie(mark.rest, mark.log_total) = total.sum_and_shift();
-      t += row + 1 == times[t].end;
-    }
+    do {
+      marks_[t].before = int(steps_ - row + sets_.times[t].first_event);
+      marks_[t].after = int(steps_ - row + sets_.times[t].end);
+    } while (++t < times && !is_interrupted_at(t));
+    join(total, eta, row, sets_.times[t - 1].end);
+    row = sets_.times[t - 1].end;
   }
 
-  const std::vector<Span> time_chunks = chunks_of(marks_.size(), 1);
-  parallel_for(time_chunks.size(), 2 * linear_pass_time(marks_.size(), 0), [&](Index c, int) {
-    for_each_tile(time_chunks[c], [&](Span tile) { finish_marks(tile); });
+  parallel_tiles({times, 1}, 2.0 * times, [&](Span tile) { finish_marks(tile); });
+  parallel_tiles({steps_, 1}, 0.5 * steps_, [&](Span tile) {
+    const TileArray scale = (slice(keep_, tile) + slice(share_, tile)).inverse();
+    slice(keep_, tile) *= scale;
+    slice(share_, tile) *= scale;
   });
   return true;
 }
 
-// The first time after `t` that starts a stratum or has leavers.
-Index RiskSweep::next_interruption(Index t) const {
-  const auto has_leavers = [&] {
-    return !in_row_order() && sets_.first_leaving[t + 1] > sets_.first_leaving[t];
-  };
-  do ++t;
-  while (t < Index(marks_.size()) && !sets_.starts_stratum(t) && !has_leavers());
-  return t;
+bool RiskSweep::is_interrupted_at(Index time) const {
+  return sets_.starts_stratum(time) ||
+         (!in_row_order() && sets_.first_leaving[time + 1] > sets_.first_leaving[time]);
 }
 
-// The sweep leaves S0 / exp(shift) in each mark's `rest`, and the shift in its `log_total`.
+// Adds or removes these rows. Until run() divides by their sum, a step's keep is the S0 before
+// it and its share is its signed risk.
+template <class Rows>
+void RiskSweep::append(Total& shared, const Vector& eta, const Rows& rows, double sign) {
+  if (steps_ + rows.size() > keep_.size()) {
+    const Index capacity = (steps_ + rows.size()) * 5 / 4;
+    row_.conservativeResize(capacity);
+    keep_.conservativeResize(capacity);
+    share_.conservativeResize(capacity);
+  }
+  if (!in_row_order()) row_.segment(steps_, rows.size()) = rows;
+  Total total = shared;  // a copy, which can stay in registers
+  for (Index k = 0, step = steps_; k < rows.size(); ++k, ++step) {
+    const Index row = rows[k];
+    if (total.make_room(eta[row])) shifts_.push_back({step, total.shift});
+    const double risk = total.shift == 0 ? exp_eta_[row] : std::exp(eta[row] - total.shift);
+    keep_[step] = total.sum;
+    total.sum += share_[step] = sign * sets_.weight_of(row) * risk;
+    total.peak = std::max(total.peak, total.sum);
+  }
+  steps_ += rows.size();
+  shared = total;
+}
+
+void RiskSweep::join(Total& total, const Vector& eta, Index first, Index end) {
+  const auto rows = Indices::NullaryExpr(end - first, [first](Index k) { return int(first + k); });
+  append(total, eta, rows, +1);
+  if (!in_row_order()) joined_.insert(joined_.end(), rows.begin(), rows.end());
+}
+
+void RiskSweep::remove_leavers(Total& total, const Vector& eta, Index time) {
+  const Index first = sets_.first_leaving[time], count = sets_.first_leaving[time + 1] - first;
+  append(total, eta, sets_.leaving.segment(first, count), -1);
+  if (!total.has_cancelled()) return;
+
+  steps_ -= count;  // a leaver's η was made room for when it joined, so no shift is undone
+  total.clear();
+  const auto has_left = [&](int row) { return sets_.leaves[row] <= time; };
+  joined_.erase(std::remove_if(joined_.begin(), joined_.end(), has_left), joined_.end());
+  append(total, eta, Indices::Map(joined_.data(), joined_.size()), +1);
+}
+
+double RiskSweep::shift_at(Index step) const {
+  const auto has_begun = [step](const Shift& shift) { return shift.first_step <= step; };
+  return std::partition_point(shifts_.begin(), shifts_.end(), has_begun)[-1].value;
+}
+
 void RiskSweep::finish_marks(Span times) {
-  const auto sum = [&](Index i) { return marks_[times.first + i].rest; };
-  const TileArray sums = TileArray::NullaryExpr(times.count, sum), log_sums = sums.log();
-  for (Index t = times.first; t < times.end(); ++t) {
-    Mark& mark = marks_[t];
-    mark.log_total += log_sums[t - times.first];
-    mark.before = mark.after - (sets_.times[t].end - sets_.times[t].first_event);
-    mark.rest = 1;
-    for (Index step = mark.before; step < mark.after; ++step) mark.rest *= keep_[step];
+  Mark* const marks = &marks_[times.first];
+  TileArray rest(times.count), total(times.count);
+  for (Index i = 0; i < times.count; ++i) {
+    rest[i] = keep_[marks[i].before];
+    total[i] = keep_[marks[i].after - 1] + share_[marks[i].after - 1];
+  }
+  rest /= total;
+  TileArray log_total = total.log();
+  for (Index i = 0; shifts_.size() > 1 && i < times.count; ++i) {
+    const double shift = shift_at(marks[i].after - 1);
+    rest[i] *= std::exp(shift_at(marks[i].before) - shift);
+    log_total[i] += shift;
+  }
+  for (Index i = 0; i < times.count; ++i) {
+    marks[i].rest = rest[i];
+    marks[i].log_total = log_total[i];
   }
 }
 

@@ -53,10 +53,18 @@ class RiskSweep {
   const std::vector<Mark>& marks() const { return marks_; }
 
  private:
-  class Total;
-  void append(Total& total, Index row, double sign);
-  void remove_leavers(Total& total, Index time);
-  Index next_interruption(Index time) const;
+  struct Total;
+  struct Shift {
+    Index first_step;
+    double value;
+  };
+
+  bool is_interrupted_at(Index time) const;
+  template <class Rows>
+  void append(Total& total, const Vector& eta, const Rows& rows, double sign);
+  void join(Total& total, const Vector& eta, Index first_row, Index end_row);
+  void remove_leavers(Total& total, const Vector& eta, Index time);
+  double shift_at(Index step) const;
   void finish_marks(Span times);
 
   const RiskSets& sets_;
@@ -64,6 +72,7 @@ class RiskSweep {
   Indices row_;
   Vector keep_, share_, exp_eta_;
   std::vector<Mark> marks_;
+  std::vector<Shift> shifts_;
   std::vector<int> joined_;  // every row now at risk, and some that have left
 };
 

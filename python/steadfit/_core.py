@@ -1,4 +1,4 @@
-"""The compiled core, in the fastest build that this processor runs."""
+"""The compiled core, in the fastest build that this processor runs and STEADFIT_CORE allows."""
 
 import importlib
 import os
@@ -6,7 +6,11 @@ import sys
 
 from . import _cpu
 
-_avx2 = _cpu.runs_avx2_build() and os.environ.get("STEADFIT_CORE") != "baseline"
-sys.modules[__name__] = importlib.import_module(
-    "._core_avx2" if _avx2 else "._core_baseline", __package__
-)
+_limit = os.environ.get("STEADFIT_CORE")
+if _cpu.runs_avx512_build() and _limit not in ("avx2", "baseline"):
+    _build = "avx512"
+elif _cpu.runs_avx2_build() and _limit != "baseline":
+    _build = "avx2"
+else:
+    _build = "baseline"
+sys.modules[__name__] = importlib.import_module(f"._core_{_build}", __package__)

@@ -5,7 +5,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'NullFit', 'RiskSums', 'Sandwich', 'Solution', 'best_subsets', 'comparable_pairs', 'family_terms', 'fit', 'running_means', 'scan']
+__all__: list[str] = ['ClusterMeat', 'Cox', 'Glm', 'Meat', 'Model', 'NullFit', 'RiskSums', 'Sandwich', 'Solution', 'best_subsets', 'comparable_pairs', 'family_terms', 'fit', 'misfits', 'ranks', 'running_means', 'scan']
 class Model:
     def columns(self, threads: typing.SupportsInt | typing.SupportsIndex) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
@@ -126,6 +126,10 @@ def comparable_pairs(model: Cox, rank: typing.Annotated[numpy.typing.ArrayLike, 
 def family_terms(family: str, link: str, eta: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
     ...
 def fit(model: Model, firth: bool, init: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"] | None, known_finite: bool, threads: typing.SupportsInt | typing.SupportsIndex) -> Solution | list[int]:
+    ...
+def misfits(values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], least: typing.SupportsFloat | typing.SupportsIndex, most: typing.SupportsFloat | typing.SupportsIndex, whole: bool) -> typing.Annotated[numpy.typing.NDArray[numpy.bool], "[m, 1]"] | None:
+    ...
+def ranks(values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], order: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], tolerance: typing.SupportsFloat | typing.SupportsIndex) -> numpy.typing.NDArray[numpy.int32]:
     ...
 def running_means(log_terms: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], values: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"], group: typing.Annotated[numpy.typing.NDArray[numpy.int32], "[m, 1]"]) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
     ...
