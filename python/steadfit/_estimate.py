@@ -11,7 +11,6 @@ import numpy as np
 
 from . import _core
 from ._errors import ConvergenceError, InputError, SeparationError
-from ._inputs.numbers import largest_size
 from ._models import build_model, dependence_error
 from ._problem import Problem
 from ._types import Floats
@@ -26,13 +25,13 @@ class Estimate:
     ) -> None:
         """Fit `problem` to `blocks`: columns or matrices of them, without the intercept."""
         self.problem = problem
+        self.solution = _solve(problem, build_model(problem, blocks), init)
         if problem.spec.family == "gaussian" and self.residual_df < 1:
             raise InputError(
                 f"Least squares with {counted(len(problem.names), 'coefficient')} needs more than "
                 f"{counted(problem.rows.observations, 'row')} to estimate its errors. "
                 "Use fewer terms; collinearity_test() and scan() screen many candidates."
             )
-        self.solution = _solve(problem, build_model(problem, blocks), init)
         self.coef: Floats = self.solution.coefficients
         self.iterations: int = self.solution.iterations
 
@@ -93,7 +92,7 @@ class Estimate:
     @property
     def _rounding_squares(self) -> float:
         rows = self.problem.rows
-        return rows.observations * (2e-16 * (largest_size(rows.y) or 1e-50)) ** 2
+        return rows.observations * (2e-16 * (rows.largest_outcome or 1e-50)) ** 2
 
     @property
     def dispersion(self) -> float:
@@ -140,27 +139,29 @@ class Estimate:
 
 def _solve(problem: Problem, model: _core.Model, init: Floats | None) -> _core.Solution:
     spec = problem.spec
-
-    def attempt(known_finite: bool) -> _core.Solution:
-        outcome = _core.fit(model, spec.firth, init, known_finite, spec.threads)
-        if isinstance(outcome, list):
-            raise dependence_error(problem, outcome)
-        return outcome
-
-    solution = attempt(known_finite=False)
+    solution = _attempt(problem, model, init, known_finite=False)
     if not (solution.converged or spec.firth or spec.family == "gaussian"):
         if separation := _find_separation(problem, model):
             raise SeparationError(
                 "The data are separated: no finite maximum-likelihood estimate exists for "
                 f"{directions(separation)}. Firth's penalty gives finite estimates: use firth=True."
             )
-        solution = attempt(known_finite=True)
+        solution = _attempt(problem, model, init, known_finite=True)
     if not solution.converged:
         raise ConvergenceError(
             f"The solver stopped after {counted(solution.iterations, 'iteration')} because "
             f"{solution.reason}. Other starting values (init=) may help; please report the case."
         )
     return solution
+
+
+def _attempt(
+    problem: Problem, model: _core.Model, init: Floats | None, *, known_finite: bool
+) -> _core.Solution:
+    outcome = _core.fit(model, problem.spec.firth, init, known_finite, problem.spec.threads)
+    if isinstance(outcome, list):
+        raise dependence_error(problem, outcome)
+    return outcome
 
 
 def _find_separation(problem: Problem, model: _core.Model) -> dict[str, int]:

@@ -15,15 +15,13 @@ from ._inputs.labels import read_labels
 from ._inputs.numbers import as_floats, finite_vector
 from ._inputs.rows import RowChecker
 from ._limits import MAX_COLUMNS
-from ._problem import INTERCEPT, Problem, Spec
+from ._problem import INTERCEPT, NO_ROWS, Problem, Spec, default_names
 from ._source import Source, headers_of
 from ._types import Floats
 from ._wording import counted, listing
 
 if TYPE_CHECKING:
     from ._formula import Design
-
-_NO_ROWS = np.empty(0, np.int64)
 
 
 def fit_arrays(
@@ -44,13 +42,14 @@ def fit_arrays(
     all_names = _with_intercept(spec, _column_names(names, X, matrix.shape[1]))
     labels = {"y": "event"} if spec.family == "cox" else {}
     source = Source({"X": X, **inputs}, has_columns=False)
-    for name, values in inputs.items():
-        source.refuse_reordered(values, labels.get(name, name))
+    if source.has_index:
+        for name, values in inputs.items():
+            source.refuse_reordered(values, labels.get(name, name))
     strata, levels = inputs.get("strata"), None
     if strata is not None:
         strata, levels = read_labels(strata, "strata", len(matrix))
     rows, counts = RowChecker(spec, labels).read({**inputs, "strata": strata}, len(matrix))
-    dropped = _NO_ROWS
+    dropped = NO_ROWS
     if counts is not None:
         dropped, matrix = np.flatnonzero(~counts), matrix[counts]
     problem = Problem(spec, rows, all_names, dropped, source=source, strata_levels=levels)
@@ -102,7 +101,7 @@ def _column_names(names: Sequence[str] | None, X: object, count: int) -> tuple[s
     if names is None:
         headers = headers_of(X)
         named = len(headers) == count and all(isinstance(header, str) for header in headers)
-        return tuple(headers) if named else tuple(f"x{j}" for j in range(count))
+        return tuple(headers) if named else default_names(count)
     if (
         isinstance(names, str)
         or not (np.iterable(names) and hasattr(names, "__len__"))

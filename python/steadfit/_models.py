@@ -49,21 +49,31 @@ def _build_cox(problem: Problem, blocks: Sequence[Floats]) -> _core.Cox:
     return _core.Cox(blocks, len(rows), spec.ties == "efron", *times, *sizes, spec.threads)
 
 
-def dependence_error(problem: Problem, columns: Sequence[int]) -> InputError:
+class DependenceError(InputError):
+    columns: Sequence[int]  # the last is a combination of the others
+
+
+def dependence_error(problem: Problem, columns: Sequence[int]) -> DependenceError:
+    error = DependenceError(_dependence_message(problem, columns))
+    error.columns = columns
+    return error
+
+
+def _dependence_message(problem: Problem, columns: Sequence[int]) -> str:
     *others, last = (problem.names[j] for j in columns)
     where = " within every risk set" if problem.spec.family == "cox" else ""
     if len(problem.rows) < len(problem.names):
-        return InputError(
+        return (
             f"The model has {counted(len(problem.names), 'coefficient')} but only "
             f"{counted(len(problem.rows), 'row')}, so the columns from {last!r} on are dependent. "
             "Use fewer terms; collinearity_test() and scan() screen many candidates."
         )
     if not others:
-        return InputError(
+        return (
             f"Column {last!r} is constant{where}, so its coefficient cannot be estimated. "
             "Remove it from the model."
         )
-    return InputError(
+    return (
         f"The columns are dependent{where}: {last!r} is a linear combination of "
         f"{listing(others, limit=12)}. Remove one of them, or merge the levels that coincide."
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from ._formula import Encoder
 
 INTERCEPT = "Intercept"
+NO_ROWS = np.empty(0, np.int64)
+
+
+@lru_cache(maxsize=16)
+def default_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(count))
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Rows:
         inputs = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return replace(self, **{name: v[index] for name, v in inputs.items() if v is not None})
 
-    @cached_property
+    @property
     def repeats(self) -> Floats | None:
         """How many observations each row stands for."""
         return _product(self.frequencies, self.trials)
@@ -76,12 +82,17 @@ class Rows:
     @property
     def total_weights(self) -> Floats | None:
         """Each row's share of the sample. They add up to the number of observations."""
-        return _product(self.unit_weights, self.repeats)
+        return self.repeats if self.weights is None else _product(self.unit_weights, self.repeats)
 
     @property
     def response(self) -> Floats:
         """The outcome of the row's average observation: with trials, a proportion."""
         return self.y if self.trials is None else self.y / self.trials
+
+    @cached_property
+    def largest_outcome(self) -> float:
+        """max |y|, without a temporary array."""
+        return float(max(self.y.max(), -self.y.min()))
 
     @cached_property
     def observations(self) -> int:
@@ -166,6 +177,5 @@ def _squared_scores(spec: Spec, rows: Rows) -> Floats:
     return squares if rows.repeats is None else squares * rows.repeats
 
 
-def _product(*factors: Floats | None) -> Floats | None:
-    present = [factor for factor in factors if factor is not None]
-    return reduce(np.multiply, present) if present else None
+def _product(a: Floats | None, b: Floats | None) -> Floats | None:
+    return b if a is None else a if b is None else a * b

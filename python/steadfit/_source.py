@@ -18,6 +18,10 @@ class Source:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Source, ()
 
+    @property
+    def has_index(self) -> bool:
+        return self._index is not None
+
     def refuse_reordered(self, values: object, name: str, dropped: Ints | None = None) -> None:
         """Rows are matched by position, which is a mistake if pandas labels them otherwise.
 
@@ -54,7 +58,7 @@ def headers_of(table: object) -> list[Any]:
 
 def _index_of(values: Any) -> Any:
     """That of a pandas series or frame, or of the first series in a dict of columns."""
-    for column in values.values() if isinstance(values, Mapping) else [values]:
+    for column in values.values() if isinstance(values, (dict, Mapping)) else [values]:
         if hasattr(column, "iloc"):
             return column.index
     return None

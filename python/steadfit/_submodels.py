@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _core
 from ._estimate import Estimate
-from ._models import build_model
+from ._models import DependenceError
 from ._problem import Problem
 from ._types import Floats
 
@@ -28,20 +27,27 @@ class Reduced(NamedTuple):
 
 
 def fit_independent(problem: Problem, X: Floats) -> Reduced:
-    """Fit without each column that depends on earlier ones. X includes any intercept."""
-    spec = problem.spec
-    if spec.intercept or spec.family == "cox":
-        empty = (X[0] == X).all(axis=0) & (np.arange(X.shape[1]) >= spec.intercept)
-    else:
-        empty = ~X.any(axis=0)
-    kept, aliased = np.flatnonzero(~empty).tolist(), set(np.flatnonzero(empty).tolist())
+    """Fit without each column that depends on earlier ones. X lacks the intercept."""
+    first, kept = int(problem.spec.intercept), list(range(len(problem.names)))
+    aliased: set[int] = set()
     while True:
         tried = kept[: len(X) + 1]  # more than that would only make the failure slower
-        reduced = replace(problem, names=tuple(problem.names[j] for j in tried), encoder=None)
-        blocks = [X[:, j] for j in tried[spec.intercept :]]
-        outcome = _core.fit(build_model(reduced, blocks), spec.firth, None, False, spec.threads)
-        if isinstance(outcome, _core.Solution):
-            init = outcome.coefficients if outcome.converged and tried else None
-            return Reduced(Estimate(reduced, blocks, init), tried, aliased)
-        aliased.update(tried[j] for j in outcome)
-        kept.remove(tried[outcome[-1]])
+        reduced, blocks = problem, [X]
+        if len(tried) < len(problem.names):
+            reduced = replace(problem, names=tuple(problem.names[j] for j in tried), encoder=None)
+            blocks = [X[:, j - first] for j in tried[first:]]
+        try:
+            return Reduced(Estimate(reduced, blocks), tried, aliased)
+        except DependenceError as error:
+            # There are often many empty columns, so they all go at once.
+            if not aliased and (empty := _empty_columns(problem, X)):
+                aliased, kept = empty, [j for j in kept if j not in empty]
+            else:
+                aliased.update(tried[j] for j in error.columns)
+                kept.remove(tried[error.columns[-1]])
+
+
+def _empty_columns(problem: Problem, X: Floats) -> set[int]:
+    spec = problem.spec
+    level = X[0] if spec.intercept or spec.family == "cox" else 0
+    return set((np.flatnonzero(np.equal(X, level).all(axis=0)) + spec.intercept).tolist())

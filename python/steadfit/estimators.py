@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
+from . import _core
 from ._covariance import covariance
 from ._errors import InputError
 from ._extras import needs_extra
 from ._fit import Fit
-from ._inputs.numbers import finite_vector
+from ._inputs.numbers import as_floats, finite_vector
 from ._inputs.options import cox_spec, flag, glm_spec
 from ._inputs.rows import RowChecker
 from ._limits import MAX_COLUMNS
 from ._predictions.risk import flic
-from ._problem import INTERCEPT, Problem, Spec
+from ._problem import INTERCEPT, NO_ROWS, Problem, Spec, default_names
 from ._submodels import fit_independent
 from ._types import Floats
 
@@ -43,17 +44,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 f"X has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Select features "
                 "earlier in the pipeline."
             )
+        X = as_floats(X, "X")
         rows, counts = RowChecker(spec, {}).read(inputs, len(X))
-        counts = np.ones(len(X), bool) if counts is None else counts
-        names = tuple(getattr(self, "feature_names_in_", (f"x{j}" for j in range(X.shape[1]))))
-        problem = Problem(
-            spec, rows, (INTERCEPT,) * spec.intercept + names, np.flatnonzero(~counts)
-        )
-        design = np.column_stack([np.ones(len(X)), X]) if spec.intercept else X
-        self._estimate, kept, _ = fit_independent(
-            problem, design if counts.all() else design[counts]
-        )
-        self.support_ = np.isin(np.arange(X.shape[1]) + spec.intercept, kept)
+        dropped = NO_ROWS
+        if counts is not None:
+            dropped, X = np.flatnonzero(~counts), X[counts]
+        names = tuple(getattr(self, "feature_names_in_", default_names(X.shape[1])))
+        problem = Problem(spec, rows, (INTERCEPT,) * spec.intercept + names, dropped)
+        self._estimate, kept, _ = fit_independent(problem, X)
+        estimated = np.zeros(len(problem.names), bool)
+        estimated[kept] = True
+        self.support_ = estimated[spec.intercept :]
 
     def _with_zeros(self, slopes: Floats) -> Floats:
         coef = np.zeros(len(self.support_))
@@ -93,9 +94,12 @@ class FirthLogistic(ClassifierMixin, _Estimator):  # type: ignore[misc]
     ) -> FirthLogistic:
         """Fit the model. Weights that are all whole numbers are counts, and others are relative."""
         spec = glm_spec("binomial", "logit", True, self.fit_intercept, self.threads)
-        matrix, labels = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(labels)
-        self.classes_, outcome = np.unique(labels, return_inverse=True)
+        plain = _is_plain(X, 2) and _is_plain(y, 1) and _core.misfits(y, 0, 1, True) is None
+        matrix, labels = validate_data(self, X, y, dtype=np.float64, skip_check_array=plain)
+        if not plain:
+            check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        outcome = labels == self.classes_[-1]
         if len(self.classes_) > 2:
             raise InputError(
                 f"Only binary classification is supported, but y has {len(self.classes_):,} "
@@ -108,7 +112,7 @@ class FirthLogistic(ClassifierMixin, _Estimator):  # type: ignore[misc]
                 raise InputError("Every sample_weight is zero. Keep at least one row.")
             inputs["frequencies" if (sizes == np.rint(sizes)).all() else "weights"] = sizes
             outcome = outcome[sizes != 0]
-        if np.ptp(outcome) == 0:
+        if np.count_nonzero(outcome) in (0, len(outcome)):
             raise InputError(
                 "y has only one class, and a classifier needs two. Stratify the folds."
             )
@@ -158,7 +162,8 @@ class FirthCox(_Estimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> FirthCox:
         """Fit the model."""
         spec, (event, time) = cox_spec(self.ties, True, self.threads), _event_and_time(y)
-        self._solve(spec, validate_data(self, X, dtype=np.float64), {"y": event, "time": time})
+        matrix = validate_data(self, X, dtype=np.float64, skip_check_array=_is_plain(X, 2))
+        self._solve(spec, matrix, {"y": event, "time": time})
         self.coef_ = self._with_zeros(self._estimate.coef)
         return self
 
@@ -181,6 +186,13 @@ class FirthCox(_Estimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _is_plain(values: object, ndim: int) -> bool:
+    """Whether our own checks suffice. scikit-learn's take longer than a small fit."""
+    if type(values) is not np.ndarray:
+        return False
+    return values.dtype.kind in "biuf" and values.ndim == ndim and values.size > 0
 
 
 def _event_and_time(y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -103,7 +103,7 @@ class _Analysis:
         if family == "binomial" and rows.events == rows.observations:
             return self._nothing("only events")
         try:
-            estimate, kept, aliased = fit_independent(part, self.X[members])
+            estimate, kept, aliased = fit_independent(part, self.X[members, part.spec.intercept :])
             if aliased.issuperset(self.columns):
                 return self._nothing(_NOT_ESTIMABLE)
             within = with_same_covariance(self.fit, estimate, members)
@@ -131,7 +131,7 @@ class _Analysis:
         names = tuple(f"column {j}" for j in range(X.shape[1]))
         problem = replace(self.fit._estimate.problem.on_rows(members), names=names)
         try:
-            estimate, kept, _ = fit_independent(problem, X)
+            estimate, kept, _ = fit_independent(problem, X[:, problem.spec.intercept :])
             tested = [names[j] for j in kept if j >= len(names) - len(products)]
             if not tested:
                 return math.nan, _NOT_ESTIMABLE

@@ -115,8 +115,9 @@ def _check(problem: Problem, kind: str, has_clusters: bool) -> None:
 def _model_based(estimate: Estimate) -> Covariance:
     label = "classical" if estimate.problem.spec.family == "gaussian" else "inverse information"
     size = len(estimate.coef)
-    meat, df = estimate.dispersion * np.eye(size), plain_df(estimate)
-    return Covariance("model", label, estimate, meat, np.full(size, df))
+    meat, df = np.zeros((size, size)), np.empty(size)  # np.eye and np.full cost a small fit 5%
+    meat.ravel()[:: size + 1], df[:] = estimate.dispersion, plain_df(estimate)
+    return Covariance("model", label, estimate, meat, df)
 
 
 def _augmented(estimate: Estimate) -> Covariance:

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .._errors import InputError
 from .._limits import MAX_MAGNITUDE
 from .._types import Bools, Floats, Ints
 from .._wording import counted, listing
 
 DROP_ADVICE = "Drop those rows or fill them in; a fit from a formula drops incomplete rows."
+_DOUBLE = np.dtype(np.float64)
 
 
 def as_array(values: object, name: str) -> NDArray[Any]:
@@ -32,17 +34,19 @@ def as_floats(values: object, name: str) -> Floats:
     if hasattr(values, "iloc") and hasattr(values, "columns") and _has_mixed_types(values):
         return _from_mixed_frame(values, name)
     array = as_array(values, name)
+    if array.dtype == _DOUBLE and array.flags.aligned:
+        return array
+    if array.dtype.kind in "biu":
+        return array.astype(_DOUBLE)
     if array.dtype.kind in "mM":
         raise InputError(
             f"{name} holds dates or durations. Convert them to numbers, "
             "as in (end - entry) / np.timedelta64(1, 'D')."
         )
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind != "f":
         return _from_objects(array, name)
-    if array.dtype == np.float64 and array.flags.aligned:
-        return array
     with np.errstate(over="ignore"):  # a long double too large for a double is reported as infinite
-        return array.astype(np.float64)
+        return array.astype(_DOUBLE)
 
 
 def one_per_row(array: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
@@ -61,14 +65,9 @@ def one_per_row(array: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
 def finite_vector(values: object, name: str, rows: int) -> Floats:
     """A private copy of one finite number for each row."""
     vector = one_per_row(as_floats(values, name), name, rows).copy()
-    if not largest_size(vector) <= MAX_MAGNITUDE:
+    if _core.misfits(vector, -MAX_MAGNITUDE, MAX_MAGNITUDE, False) is not None:
         refuse_unusable(vector, name)
     return vector
-
-
-def largest_size(values: Floats) -> float:
-    """max |values| without a temporary array. It is NaN if any value is."""
-    return float(max(np.maximum.reduce(values), -np.minimum.reduce(values)))
 
 
 def refuse_unusable(values: Floats, name: str) -> None:

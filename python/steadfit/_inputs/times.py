@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from .._types import Floats
 
 RELATIVE_TIE = 1e-12
@@ -16,8 +17,5 @@ def tie_tolerance(times: Floats) -> float:
 def time_ranks(times: Floats) -> NDArray[np.int32]:
     """Ranks from 0, equal for tied times."""
     order = times.argsort()
-    ordered = times[order]
-    tolerance = tie_tolerance(ordered[:: max(1, len(ordered) - 1)]) or np.inf
-    ranks = np.zeros(len(times), np.int32)
-    ranks[order[1:]] = (ordered[1:] - ordered[:-1] >= tolerance).cumsum(dtype=np.int32)
-    return ranks
+    tolerance = RELATIVE_TIE * max(-times[order[0]], times[order[-1]])
+    return _core.ranks(times, order, tolerance or np.inf)
