@@ -23,7 +23,8 @@ inline auto first_integers(Index count) {
 template <class Items, class Key>
 Buckets counting_sort(const Items& items, Index keys, const Key& key) {
   checkpoint();
-  Buckets sorted{allocate<Indices>(items.size()), Indices::Zero(keys + 2)};
+  Buckets sorted{allocate<Indices>(items.size()), allocate<Indices>(keys + 2)};
+  sorted.first.setZero();
   for (const int item : items) ++sorted.first[key(item) + 2];
   std::partial_sum(sorted.first.begin(), sorted.first.end(), sorted.first.begin());
   for (const int item : items) sorted.items[sorted.first[key(item) + 1]++] = item;

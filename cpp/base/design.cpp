@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/linalg.hpp"
-#include "base/memory.hpp"
 
 namespace steadfit {
 namespace {
@@ -61,16 +60,33 @@ struct Extent {
   }
 };
 
+// A pack that is a whole cache line can be written without first reading what it replaces. That
+// pays when the design is too large to stay in the cache anyway.
+#ifdef __AVX512F__
+constexpr Index kMostCachedValues = Index{4} << 20;
+void stream(double* to, const Pack& pack) { _mm512_stream_pd(to, _mm512_loadu_pd(pack.data())); }
+void finish_streaming() { _mm_sfence(); }
+#else
+constexpr Index kMostCachedValues = std::numeric_limits<Index>::max();
+void stream(double* to, const Pack& pack) { pack_at(to) = pack; }
+void finish_streaming() {}
+#endif
+
 // Writes row i of x, less the centre, to rows[i]. The processor cannot foresee such stores, so the
 // places of the next tile's rows follow, and are fetched early.
-void store_centred(const Tile x, const Vector& centre, double* const* rows, Extent& seen) {
+void store_centred(const Tile x, const Vector& centre, double* const* rows, bool streams,
+                   Extent& seen) {
   for (Index j = 0; j < x.cols(); j += kLanes) {
     const Pack shift = pack_at(&centre[j]);
     Pack largest = pack_at(&seen.largest[j]), poison = Pack::Zero();
     for (Index i = 0; i < x.rows(); ++i) {
       const Pack value = pack_at(&x(i, j)) - shift;
-      pack_at(rows[i] + j) = value;
-      prefetch(rows[i + kTileRows] + j);
+      if (streams) {
+        stream(rows[i] + j, value);
+      } else {
+        pack_at(rows[i] + j) = value;
+        prefetch(rows[i + kTileRows] + j);
+      }
       largest = largest.max(value.abs());
       poison += value - value;
     }
@@ -82,7 +98,8 @@ void store_centred(const Tile x, const Vector& centre, double* const* rows, Exte
 }  // namespace
 
 Design::Design(Index rows, Vector centre, Constant constant)
-    : values_(allocate<RowMatrix>(rows, padded_width(centre.size()))),
+    : memory_(rows * padded_width(centre.size())),
+      values_(memory_.data(), rows, padded_width(centre.size())),
       centre_(std::move(centre)),
       constant_(constant),
       chunks_(rows, width()) {}
@@ -90,6 +107,7 @@ Design::Design(Index rows, Vector centre, Constant constant)
 void Design::fill(const Source& source, const Vector& shift, const Indices& position) {
   const Vector padded_shift = padded(shift);
   const Index size = width();
+  const bool streams = values_.size() > kMostCachedValues;
   // Or all threads would scatter into the same fresh pages at once, and each would clear them.
   if (position.size() && size > 0) {
     parallel_tiles(chunks_, 0.1 * values_.size(), [&](Span tile) { values_(tile.first, 0) = 0; });
@@ -104,8 +122,9 @@ void Design::fill(const Source& source, const Vector& shift, const Indices& posi
         to[i] = &values_(position.size() ? position[row] : row, 0);
       }
       source(tile, scratch);
-      store_centred(top_rows(scratch, tile.count), padded_shift, to, seen);
+      store_centred(top_rows(scratch, tile.count), padded_shift, to, streams, seen);
     });
+    finish_streaming();
     return seen;
   };
   const Extent extent = parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), sum_chunk);
@@ -152,7 +171,7 @@ DesignPtr Design::with_rows(const Indices& rows) const {
 
 DesignPtr Design::with_columns(const Indices& columns) const {
   std::shared_ptr<Design> design(new Design(rows(), centre_(columns), constant_));
-  const RowMatrix& from = centred().values_;
+  const auto from = centred().matrix();
   const auto source = [&](Span span, RowMatrix& tile) {
     for (Index i = 0; i < span.count; ++i) {
       for (Index j = 0; j < columns.size(); ++j) tile(i, j) = from(span.first + i, columns[j]);

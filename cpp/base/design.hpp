@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/chunks.hpp"
+#include "base/memory.hpp"
 
 namespace steadfit {
 
@@ -46,7 +47,9 @@ class Design : public std::enable_shared_from_this<Design> {
   Index width() const { return values_.cols(); }
   bool has_intercept() const { return constant_ == Constant::kIntercept; }
   const Chunks& chunks() const { return chunks_; }
-  Tile tile(Span span) const { return tile_at(values_, span); }
+  Tile tile(Span span) const {
+    return Tile(values_.data() + span.first * width(), span.count, width());
+  }
   auto matrix() const { return values_.leftCols(cols()); }
 
   // The largest magnitude in each column of Z. It is NaN if the column is not finite.
@@ -67,7 +70,8 @@ class Design : public std::enable_shared_from_this<Design> {
   Design(Index rows, Vector centre, Constant constant);
   void fill(const Source& source, const Vector& shift, const Indices& position);
 
-  RowMatrix values_;
+  DesignMemory memory_;
+  Eigen::Map<RowMatrix, Eigen::AlignedMax> values_;
   Vector centre_;
   Constant constant_;
   Chunks chunks_;

@@ -1,29 +1,42 @@
-// Large uninitialized arrays.
+// Large uninitialized arrays. Fresh memory must be faulted in, which costs more than a pass over
+// it.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "base/types.hpp"
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 namespace steadfit {
 
-// Faulting in a fresh array 4 KB at a time costs more than a pass over it, so ask for huge pages.
+void ask_for_huge_pages(void* start, std::size_t bytes);
+
 template <class Array, class... Sizes>
 Array allocate(Sizes... sizes) {
   Array array(sizes...);
-#ifdef __linux__
-  constexpr std::size_t kPage = 4096, kWorthAsking = std::size_t{4} << 20;
-  const std::size_t bytes = array.size() * sizeof(typename Array::Scalar);
-  if (bytes >= kWorthAsking) {
-    const auto page = (reinterpret_cast<std::uintptr_t>(array.data()) + kPage) & ~(kPage - 1);
-    madvise(reinterpret_cast<void*>(page), bytes - kPage, MADV_HUGEPAGE);
-  }
-#endif
+  ask_for_huge_pages(array.data(), array.size() * sizeof(typename Array::Scalar));
   return array;
 }
+
+template <class Item>
+std::vector<Item> reserved(std::size_t count) {
+  std::vector<Item> items;
+  items.reserve(count);
+  ask_for_huge_pages(items.data(), count * sizeof(Item));
+  return items;
+}
+
+// Room for a design. On Linux the last large one to be freed waits for the next fit of about its
+// size, and meanwhile the system may take its pages back.
+class DesignMemory {
+ public:
+  explicit DesignMemory(Index size);
+  ~DesignMemory();
+
+  double* data() const { return values_->data(); }
+
+ private:
+  std::unique_ptr<Vector> values_;
+};
 
 }  // namespace steadfit

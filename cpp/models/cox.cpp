@@ -7,7 +7,7 @@ namespace steadfit {
 std::shared_ptr<Cox> Cox::read(const std::vector<ColumnView>& columns, const SurvivalData& data,
                                Ties ties) {
   auto sets = std::make_shared<RiskSets>(data, ties);
-  Indices position(sets->rows());
+  auto position = allocate<Indices>(sets->rows());
   for (int i = 0; i < position.size(); ++i) position[sets->order[i]] = i;
   DesignPtr design = Design::read(columns, sets->rows(), Constant::kAbsorbed, position);
   return std::make_shared<Cox>(std::move(design), std::move(sets));

@@ -67,7 +67,7 @@ class Model {
 
   // The same outcome on other columns, whose rows are in the order of this design's.
   virtual ModelPtr with_design(DesignPtr design) const = 0;
-  // The model on only these rows of its design.
+  // The model on only these rows of its design, which ascend.
   virtual ModelPtr with_rows(const Indices& rows) const = 0;
 
  private:

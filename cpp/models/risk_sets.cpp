@@ -21,13 +21,15 @@ Buckets sweep_order(const SurvivalData& data) {
 
 }  // namespace
 
-RiskSets::RiskSets(const SurvivalData& data, Ties ties) : ties(ties), order(data.stop.size()) {
+RiskSets::RiskSets(const SurvivalData& data, Ties ties)
+    : ties(ties),
+      order(allocate<Indices>(data.stop.size())),
+      times(reserved<EventTime>(data.event.sum())) {
   const Buckets strata = sweep_order(data);
   const bool has_starts = data.start.size() > 0;
   if (has_starts) leaves = Indices::Zero(rows());
   int placed = 0, first_unused = int(rows());
   std::vector<int> event_ranks;
-  times.reserve(data.event.sum());
 
   for (int stratum = 0; stratum + 2 < strata.first.size(); ++stratum) {
     const auto members =
@@ -100,11 +102,11 @@ SurvivalData RiskSets::data_of(const Indices& rows) const {
                     Indices::Zero(count),        Indices::Zero(count),
                     optional_rows(weight, rows), optional_rows(frequency, rows),
                     optional_rows(offset, rows)};
+  auto time = times.begin();
   for (Index k = 0; k < count; ++k) {
     const int row = rows[k];
     if (row >= rows_at_risk()) continue;  // rank 0 comes before every event
-    const auto time = std::partition_point(times.begin(), times.end(),
-                                           [row](const EventTime& t) { return t.end <= row; });
+    while (time->end <= row) ++time;
     data.stop[k] = last - int(time - times.begin());
     data.event[k] = row >= time->first_event;
     data.stratum[k] = time->stratum;

@@ -41,7 +41,7 @@ struct RiskSets {
     Indices enters, leaves;
   };
   Intervals intervals() const;
-  // The data of these sorted rows alone.
+  // The data of these sorted rows alone, which ascend.
   SurvivalData data_of(const Indices& rows) const;
 
   Ties ties;

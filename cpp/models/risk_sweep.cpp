@@ -40,7 +40,10 @@ struct RiskSweep::Total {
 };
 
 RiskSweep::RiskSweep(const RiskSets& sets)
-    : sets_(sets), exp_eta_(allocate<Vector>(sets.rows_at_risk())), marks_(sets.times.size()) {
+    : sets_(sets),
+      exp_eta_(allocate<Vector>(sets.rows_at_risk())),
+      marks_(reserved<Mark>(sets.times.size())) {
+  marks_.resize(sets.times.size());
   const Index capacity = sets.rows_at_risk() + sets.leaving.size();
   keep_ = allocate<Vector>(capacity);
   share_ = allocate<Vector>(capacity);

@@ -39,7 +39,9 @@ Vector pilot_start(Penalized& objective) {
   anchor.information *= double(kStride);
   anchor.root /= std::sqrt(double(kStride));
   Frozen frozen(objective, anchor);
-  const Summit improved = climb(frozen, frozen.at(anchor.theta), {}, {1e-3});
+  // The better the sample's information, the more a last step that is not evaluated can be trusted.
+  const double decrement = std::clamp(2e-6 / square(anchor.reach), 1e-3, 1.0);
+  const Summit improved = climb(frozen, frozen.at(anchor.theta), {}, {decrement});
   return improved.converged() ? improved.theta() : neutral;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "solve/conditioning.hpp"
+
 namespace steadfit {
 namespace {
 
@@ -58,6 +60,13 @@ class Secants {
 // A bound on how far a step moves any linear predictor.
 double largest_move(const Objective& objective, const Vector& step) {
   return objective.model().design().extent().dot(step.cwiseAbs());
+}
+
+// Whether an exact step loses no more than three digits to collinearity, or to a fit so close that
+// the remaining log-likelihood is a difference of large numbers.
+bool keeps_its_digits(const Point& point, double decrement) {
+  const double remaining = -point.loglik - decrement / 2;
+  return variance_inflation(point) * -point.loglik < 1e3 * remaining;
 }
 
 // A point that is sufficiently higher along the step, or an invalid one.
@@ -148,7 +157,8 @@ Summit climb(Objective& objective, Point start, const Constraint& constraint,
     if (near && decrement < 1e-11 && decrement > previous / 2) return stopped(Stop::kConverged);
 
     if (quadratic) {  // one step is exact, and the next removes its rounding error
-      if (summit.iterations == 1) return stopped(Stop::kConverged);
+      if (summit.iterations == 1 || keeps_its_digits(point, decrement))
+        return stopped(Stop::kConverged);
       point = objective.at(summit.theta());
       if (!point.valid()) return stopped(Stop::kNoAscent);
       continue;
