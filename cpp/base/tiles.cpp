@@ -32,11 +32,12 @@ template <bool Prefetches>
   in_blocks<6>(width / kLanes, [&](Index pack, auto packs) {
     const double *a = x.data() + pack * kLanes, *b = y + pack * kLanes;
     for (Index i = 0; i < rows; ++i, a += width, b += y_stride) {
-      Pack sum = pack ? sums[i] : Pack::Zero();
+      Pack sum = Pack::Zero();
       unroll<decltype(packs)::value>([&](int k) {
         if (Prefetches) prefetch(next_tile(a + k * kLanes, width));
         sum += pack_at(a + k * kLanes) * pack_at(b + k * kLanes);
       });
+      if (pack > 0) sum += sums[i];
       sums[i] = sum;
     }
   });
@@ -67,20 +68,26 @@ template <int Factors, int Packs>
       [&](int k) { pack_at(out + k % kSums / Packs * width + k % Packs * kLanes) += sum[k]; });
 }
 
-// Packs of columns from `first` on. Each needs the root's rows only down to its own last column.
-template <int Rows, int Packs>
+enum class Keep {
+  kProduct,  // x · root
+  kSquares,  // one pack for each row, whose lanes sum to the product's squared norm
+};
+
+// Packs of columns from `first` on. The root is upper triangular but for `lead` columns of zeros in
+// front, so each pack needs its rows only down to its own last column.
+template <Keep Kept, int Rows, int Packs>
 [[gnu::flatten]] EIGEN_DONT_INLINE void whiten_block(const double* x, const RowMatrix& root,
-                                                     Index first, double* out,
-                                                     const double* upcoming) {
+                                                     Index lead, Index first,
+                                                     const double* upcoming, double* out) {
   const Index width = root.cols(), depth = root.rows();
-  Pack sum[Rows * Packs];
-  unroll<Rows * Packs>([&](int k) { sum[k].setZero(); });
   unroll<Rows * Packs>(
-      [&](int k) { prefetch(upcoming + k / Packs * width + first + k % Packs * kLanes); });
+      [&](int s) { prefetch(upcoming + s / Packs * width + first + s % Packs * kLanes); });
+  Pack sum[Rows * Packs];
+  unroll<Rows * Packs>([&](int s) { sum[s].setZero(); });
   const double* factors = root.data() + first;
   Index k = 0;
   unroll<Packs>([&](int lowest) {
-    for (const Index end = std::min(depth, first + (lowest + 1) * kLanes); k < end; ++k) {
+    for (const Index end = std::min(depth, first + (lowest + 1) * kLanes - lead); k < end; ++k) {
       unroll<Rows * Packs>([&](int s) {
         if (s % Packs >= lowest) {
           sum[s] += x[s / Packs * width + k] * pack_at(factors + s % Packs * kLanes);
@@ -89,8 +96,29 @@ template <int Rows, int Packs>
       factors += width;
     }
   });
-  unroll<Rows * Packs>(
-      [&](int s) { pack_at(out + s / Packs * width + first + s % Packs * kLanes) = sum[s]; });
+  if constexpr (Kept == Keep::kProduct) {
+    unroll<Rows * Packs>(
+        [&](int s) { pack_at(out + s / Packs * width + first + s % Packs * kLanes) = sum[s]; });
+  } else {
+    Pack squares[Rows];
+    unroll<Rows>([&](int r) { squares[r].setZero(); });
+    unroll<Rows * Packs>([&](int s) { squares[s / Packs] += sum[s] * sum[s]; });
+    if (first > 0) unroll<Rows>([&](int r) { squares[r] += pack_at(out + r * kLanes); });
+    unroll<Rows>([&](int r) { pack_at(out + r * kLanes) = squares[r]; });
+  }
+}
+
+template <Keep Kept>
+void whiten_blocks(const Tile& x, const RowMatrix& root, Index lead, const double* upcoming,
+                   double* out) {
+  const Index width = x.cols(), out_width = Kept == Keep::kProduct ? width : kLanes;
+  in_blocks<kBlockPacks>(width / kLanes, [&](Index pack, auto packs) {
+    in_blocks<kLanes>(x.rows(), [&](Index row, auto rows) {
+      whiten_block<Kept, decltype(rows)::value, decltype(packs)::value>(
+          x.data() + row * width, root, lead, pack * kLanes, upcoming + row * width,
+          out + row * out_width);
+    });
+  });
 }
 
 }  // namespace
@@ -145,15 +173,24 @@ Matrix symmetric(const RowMatrix& gram) {
 
 Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch, const double* upcoming) {
   if (!upcoming) upcoming = next_tile(x.data(), x.cols());
-  const Index width = x.cols();
-  in_blocks<kBlockPacks>(width / kLanes, [&](Index pack, auto packs) {
-    in_blocks<kLanes>(x.rows(), [&](Index row, auto rows) {
-      whiten_block<decltype(rows)::value, decltype(packs)::value>(
-          x.data() + row * width, root, pack * kLanes, scratch.data() + row * width,
-          upcoming + row * width);
-    });
-  });
+  whiten_blocks<Keep::kProduct>(x, root, 0, upcoming, scratch.data());
   return top_rows(scratch, x.rows());
+}
+
+// Padding in front takes the place of the root's shortest columns, not of its longest.
+QuadraticForm::QuadraticForm(const Matrix& root)
+    : root_(RowMatrix::Zero(root.rows(), padded_width(root.cols()))) {
+  root_.rightCols(root.cols()) = root;
+}
+
+TileArray QuadraticForm::operator()(const Tile& x) const {
+  if (x.cols() == 0) return TileArray::Zero(x.rows());
+  Pack squares[kTileRows];
+  whiten_blocks<Keep::kSquares>(x, root_, root_.cols() - root_.rows(),
+                                next_tile(x.data(), x.cols()), squares[0].data());
+  TileArray out(x.rows());
+  fold(squares[0].data(), x.rows(), out.data());
+  return out;
 }
 
 }  // namespace steadfit

@@ -64,6 +64,16 @@ Matrix symmetric(const RowMatrix& gram);
 Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch,
             const double* upcoming = nullptr);
 
+// xᵀ root rootᵀ x for each row, where the root is upper triangular.
+class QuadraticForm {
+ public:
+  explicit QuadraticForm(const Matrix& root);
+  TileArray operator()(const Tile& x) const;
+
+ private:
+  RowMatrix root_;
+};
+
 // x · y, for each row.
 TileArray dot_rows(const Tile& x, const Tile& y);
 TileArray squared_norms(const Tile& x);

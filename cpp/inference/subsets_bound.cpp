@@ -10,12 +10,10 @@ namespace steadfit {
 namespace {
 
 double largest_standard_error(const Design& design, const Matrix& root) {
-  const RowMatrix padded_root = padded(root);
-  RowMatrix scratch(kTileRows, design.width());
+  const QuadraticForm variances(root);
   double variance = 0;
   for_each_tile({0, design.rows()}, [&](Span tile) {
-    const Tile whitened = whiten(design.tile(tile), padded_root, scratch);
-    variance = std::max(variance, squared_norms(whitened).maxCoeff());
+    variance = std::max(variance, variances(design.tile(tile)).maxCoeff());
   });
   return std::sqrt(variance);
 }

@@ -51,12 +51,11 @@ class GlmLikelihood final : public Likelihood {
   // tr(A ∂I/∂θ) = Xᵀ(q ∘ dW/dη),  q = xᵀA x
   Skew skew(const Matrix& root) override {
     if (!varies_) return {Vector::Zero(root.cols()), 0};
-    const RowMatrix padded_root = padded(root);
+    const QuadraticForm variance(root);
     const auto sum_chunk = [&](Index c, int) {
       Skew sums{Vector::Zero(design_.width()), 0};
-      RowMatrix scratch(kTileRows, design_.width());
       for_each_tile(design_.chunks()[c], [&](Span tile) {
-        const TileArray q = squared_norms(whiten(design_.tile(tile), padded_root, scratch));
+        const TileArray q = variance(design_.tile(tile));
         add_rows(design_.tile(tile), q * slice(slope_, tile), sums.trace);
         sums.reach = std::max(sums.reach, q.maxCoeff());
       });

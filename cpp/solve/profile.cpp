@@ -1,6 +1,7 @@
 #include "solve/profile.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "solve/constrained.hpp"
 
@@ -25,11 +26,30 @@ class Walk {
     Summit summit;  // the last constrained maximum
   };
 
-  End run() {
+  // The start that the quadratic approximation gives.
+  Vector plain_start() const { return start_at(next_place(), inside_.point); }
+
+  struct Guess {
+    Vector start;
+    bool is_slight = false;  // whether it differs so little from the plain one that it is cubic
+  };
+
+  // From the estimate of well-behaved data, O(np) steps find both a better start and its place.
+  Guess guess() {
+    const double place = next_place();
+    const std::optional<Summit> rough = solver_.approach(at_place(normal_, place));
+    if (!rough) return {plain_start()};
+    const Station near = station(rough->top());
+    const bool usable = std::abs(near.gap) < 0.5 && near.rate > 0;
+    return {start_at(usable ? near.newton_place() : place, near.point),
+            usable && rough->iterations == 0 && std::abs(near.gap) < 0.05};
+  }
+
+  End run(const Vector& first_start) {
     constexpr int kMostStations = 200;
     for (int count = 0; count < kMostStations; ++count) {
-      double place = next_place();
-      const Vector start = count == 0 ? first_start(place) : start_at(place, base().point);
+      const double place = count == 0 ? normal_.dot(first_start) : next_place();
+      const Vector start = count == 0 ? first_start : start_at(place, base().point);
       auto [summit, settled] =
           solver_.climb_from(start, at_place(normal_, place), roughness(count));
       if (!summit.converged()) {
@@ -86,17 +106,6 @@ class Walk {
     return at_place(normal_, place).nearest(from.theta, from);
   }
 
-  // In well-behaved data, O(np) steps find both the start and a better place.
-  Vector first_start(double& place) {
-    const bool at_estimate = inside_.point.theta == solver_.estimate().theta;
-    const std::optional<Summit> rough =
-        at_estimate ? solver_.approach(at_place(normal_, place)) : std::nullopt;
-    if (!rough) return start_at(place, inside_.point);
-    const Station guess = station(rough->top());
-    if (std::abs(guess.gap) < 0.5 && guess.rate > 0) place = guess.newton_place();
-    return start_at(place, guess.point);
-  }
-
   // Far from the limit a rough maximum serves, and the next station finishes it.
   double roughness(int count) const {
     if (count < 2 && base().point.reach < 1) return 1e-3;
@@ -139,7 +148,7 @@ class Walk {
   }
 
   ConstrainedSolver& solver_;
-  const Vector& normal_;
+  const Vector normal_;
   const double z_;
   Station inside_;
   std::unique_ptr<Station> outside_, unsure_;
@@ -149,8 +158,16 @@ class Walk {
   bool stalled_ = false;
 };
 
+// Starts for the lower and the upper limit. A cubic term moves both alike, so one guess may do.
+std::array<Vector, 2> starts_of(ConstrainedSolver& solver, const Vector& normal, double z) {
+  Walk down(solver, -normal, z, solver.estimate()), up(solver, normal, z, solver.estimate());
+  const Walk::Guess upper = up.guess();
+  if (!upper.is_slight) return {down.guess().start, upper.start};
+  return {down.plain_start() + (upper.start - up.plain_start()), upper.start};
+}
+
 // The largest value of normalᵀθ in the confidence set.
-double upper_limit(ConstrainedSolver& solver, const Vector& normal, double z) {
+double upper_limit(ConstrainedSolver& solver, const Vector& normal, double z, const Vector& start) {
   constexpr int kMostBranches = 30;
   const double floor = solver.estimate().value - square(z) / 2;
   Point from = solver.estimate();
@@ -158,7 +175,9 @@ double upper_limit(ConstrainedSolver& solver, const Vector& normal, double z) {
     if (maximum.value > floor && normal.dot(maximum.theta - from.theta) > 0) from = maximum;
   }
   for (int branch = 0; branch < kMostBranches; ++branch) {
-    auto [limit, summit] = Walk(solver, normal, z, from).run();
+    Walk walk(solver, normal, z, from);
+    const bool at_estimate = from.theta == solver.estimate().theta;
+    auto [limit, summit] = walk.run(at_estimate ? start : walk.plain_start());
     if (std::isnan(limit)) break;
     const double reached = summit.value();
     const Constraint there = at_place(normal, normal.dot(summit.point.theta));
@@ -190,7 +209,6 @@ void for_each_problem(const Solution& solution, Index count, const Solve& solve)
   parallel_for(count, time, [&](Index item, int worker) {
     if (!solvers[worker]) solvers[worker].emplace(solution);
     solve(*solvers[worker], item);
-    add_progress(1);
   });
 }
 
@@ -198,10 +216,16 @@ void for_each_problem(const Solution& solution, Index count, const Solve& solve)
 
 RowMatrix profile_limits(const Solution& solution, const Matrix& contrasts, double z) {
   const Matrix normals = solution.model->design().transform().transpose() * contrasts;
+  std::vector<std::array<Vector, 2>> starts(contrasts.cols());
+  for_each_problem(solution, starts.size(), [&](ConstrainedSolver& solver, Index j) {
+    starts[j] = starts_of(solver, normals.col(j), z);
+  });
   RowMatrix limits(contrasts.cols(), 2);
   for_each_problem(solution, limits.size(), [&](ConstrainedSolver& solver, Index item) {
     const double side = item % 2 ? 1 : -1;
-    limits(item / 2, item % 2) = side * upper_limit(solver, side * normals.col(item / 2), z);
+    const Index j = item / 2, k = item % 2;
+    limits(j, k) = side * upper_limit(solver, side * normals.col(j), z, starts[j][k]);
+    add_progress(1);
   });
   return limits;
 }
@@ -212,6 +236,7 @@ Vector likelihood_ratios(const Solution& solution, const std::vector<Constraint>
   for_each_problem(solution, ratios.size(), [&](ConstrainedSolver& solver, Index item) {
     const auto& [normals, values] = hypotheses[item];
     ratios[item] = likelihood_ratio(solver, {transform.transpose() * normals, values});
+    add_progress(1);
   });
   return ratios;
 }
