@@ -39,7 +39,7 @@ void copy_rows(const double* from, Index from_stride, Index rows, Index columns,
   for (Index i = 0; i < rows; ++i, from += from_stride, to += to_stride) {
     for (Index j = 0; j < columns; j += kLanes) {
       const Index at = std::min(j, columns - kLanes);
-      prefetch(next_tile(from + at, from_stride));
+      Upcoming(from, from_stride).fetch(at);
       pack_at(to + at) = pack_at(from + at);
     }
   }
@@ -60,33 +60,15 @@ struct Extent {
   }
 };
 
-// A pack that is a whole cache line can be written without first reading what it replaces. That
-// pays when the design is too large to stay in the cache anyway.
-#ifdef __AVX512F__
-constexpr Index kMostCachedValues = Index{4} << 20;
-void stream(double* to, const Pack& pack) { _mm512_stream_pd(to, _mm512_loadu_pd(pack.data())); }
-void finish_streaming() { _mm_sfence(); }
-#else
-constexpr Index kMostCachedValues = std::numeric_limits<Index>::max();
-void stream(double* to, const Pack& pack) { pack_at(to) = pack; }
-void finish_streaming() {}
-#endif
-
-// Writes row i of x, less the centre, to rows[i]. The processor cannot foresee such stores, so the
-// places of the next tile's rows follow, and are fetched early.
-void store_centred(const Tile x, const Vector& centre, double* const* rows, bool streams,
-                   Extent& seen) {
-  for (Index j = 0; j < x.cols(); j += kLanes) {
+// Centres the top rows of a tile.
+void centre_rows(Index rows, const Vector& centre, RowMatrix& tile, Extent& seen) {
+  const Index width = tile.cols();
+  for (Index j = 0; j < width; j += kLanes) {
     const Pack shift = pack_at(&centre[j]);
     Pack largest = pack_at(&seen.largest[j]), poison = Pack::Zero();
-    for (Index i = 0; i < x.rows(); ++i) {
-      const Pack value = pack_at(&x(i, j)) - shift;
-      if (streams) {
-        stream(rows[i] + j, value);
-      } else {
-        pack_at(rows[i] + j) = value;
-        prefetch(rows[i + kTileRows] + j);
-      }
+    for (double *at = &tile(0, j), *end = at + rows * width; at != end; at += width) {
+      const Pack value = pack_at(at) - shift;
+      pack_at(at) = value;
       largest = largest.max(value.abs());
       poison += value - value;
     }
@@ -107,7 +89,6 @@ Design::Design(Index rows, Vector centre, Constant constant)
 void Design::fill(const Source& source, const Vector& shift, const Indices& position) {
   const Vector padded_shift = padded(shift);
   const Index size = width();
-  const bool streams = values_.size() > kMostCachedValues;
   // Or all threads would scatter into the same fresh pages at once, and each would clear them.
   if (position.size() && size > 0) {
     parallel_tiles(chunks_, 0.1 * values_.size(), [&](Span tile) { values_(tile.first, 0) = 0; });
@@ -116,19 +97,36 @@ void Design::fill(const Source& source, const Vector& shift, const Indices& posi
     Extent seen{Vector::Zero(size), Vector::Zero(size)};
     RowMatrix scratch = RowMatrix::Zero(kTileRows, size);
     for_each_tile(chunks_[c], [&](Span tile) {
-      double* to[2 * kTileRows];
-      for (Index i = 0; i < tile.count + kTileRows; ++i) {
-        const Index row = std::min(tile.first + i, rows() - 1);
-        to[i] = &values_(position.size() ? position[row] : row, 0);
-      }
       source(tile, scratch);
-      store_centred(top_rows(scratch, tile.count), padded_shift, to, streams, seen);
+      centre_rows(tile.count, padded_shift, scratch, seen);
+      store(tile, scratch, position);
     });
-    finish_streaming();
     return seen;
   };
   const Extent extent = parallel_sum(chunks_.size(), 4 * linear_pass_time(rows(), size), sum_chunk);
   extent_ = (extent.largest + extent.poison).head(cols());
+}
+
+void Design::store(Span span, const RowMatrix& tile, const Indices& position) {
+  constexpr Index kMostCachedValues = Index{4} << 20;
+  const Index size = width();
+  double* const values = values_.data();
+  if (!position.size() && values_.size() > kMostCachedValues) {
+    return copy_past_cache(tile.data(), span.count * size, values + span.first * size);
+  }
+  // The processor cannot foresee scattered stores, so the next tile's places are fetched early.
+  const auto place = [&](Index row) {
+    return values + size * (position.size() ? position[row] : row);
+  };
+  for (Index i = 0; i < span.count; ++i) {
+    const double *const from = tile.data() + i * size,
+                        *later = place(std::min(span.first + i + kTileRows, rows() - 1));
+    double* const to = place(span.first + i);
+    for (Index j = 0; j < size; j += kLanes) {
+      pack_at(to + j) = pack_at(from + j);
+      Eigen::internal::prefetch(later + j);
+    }
+  }
 }
 
 DesignPtr Design::read(const std::vector<ColumnView>& columns, Index rows, Constant constant,

@@ -69,6 +69,7 @@ class Design : public std::enable_shared_from_this<Design> {
 
   Design(Index rows, Vector centre, Constant constant);
   void fill(const Source& source, const Vector& shift, const Indices& position);
+  void store(Span span, const RowMatrix& tile, const Indices& position);
 
   DesignMemory memory_;
   Eigen::Map<RowMatrix, Eigen::AlignedMax> values_;

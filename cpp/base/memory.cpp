@@ -1,5 +1,6 @@
 #include "base/memory.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #ifdef __linux__
@@ -35,6 +36,15 @@ bool advise([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes,
 
 void ask_for_huge_pages(void* start, std::size_t bytes) {
   if (bytes >= kWorthHugePages) advise(start, bytes, Advice::kHugePages);
+}
+
+void copy_past_cache(const double* from, Index count, double* to) {
+#ifdef EIGEN_VECTORIZE_SSE2
+  for (Index k = 0; k < count; k += 2) _mm_stream_pd(to + k, _mm_load_pd(from + k));
+  _mm_sfence();
+#else
+  std::copy_n(from, count, to);
+#endif
 }
 
 DesignMemory::DesignMemory(Index size) {

@@ -26,6 +26,10 @@ std::vector<Item> reserved(std::size_t count) {
   return items;
 }
 
+// A copy that does not first read what it replaces, for more values than the cache will hold. Both
+// places are aligned to 16 bytes, and the count is even.
+void copy_past_cache(const double* from, Index count, double* to);
+
 // Room for a design. On Linux the last large one to be freed waits for the next fit of about its
 // size, and meanwhile the system may take its pages back.
 class DesignMemory {

@@ -1,49 +1,52 @@
 #include "base/tiles.hpp"
 
-#include <algorithm>
-
 #include "base/unroll.hpp"
 
 namespace steadfit {
 namespace {
 
-// kLanes rows by this many packs of sums fill three quarters of the registers.
-constexpr int kBlockPacks = 3;
+// A block of sums this tall and wide fills three quarters of the registers.
+constexpr int kBlockRows = kRegisterLanes, kBlockPacks = packs_in(3);
 
-// Adds neighbours until each of `count` packs has become one value. Compilers do that for many
-// packs at once, which is far cheaper than adding up each pack's own lanes.
-template <Index Lanes = kLanes>
-void fold(const double* __restrict packs, Index count, double* __restrict out) {
+// Adds neighbours until each of `count` registers has become one value. Compilers do that for many
+// at once, which is cheaper than adding up each register's own lanes.
+template <Index Lanes = kRegisterLanes>
+void fold(const double* __restrict lanes, Index count, double* __restrict out) {
   if constexpr (Lanes == 2) {
-    for (Index i = 0; i < count; ++i) out[i] = packs[2 * i] + packs[2 * i + 1];
+    for (Index i = 0; i < count; ++i) out[i] = lanes[2 * i] + lanes[2 * i + 1];
   } else {
     EIGEN_ALIGN_MAX double halved[kTileRows * Lanes / 2];
-    fold<2>(packs, count * Lanes / 2, halved);
+    fold<2>(lanes, count * Lanes / 2, halved);
     fold<Lanes / 2>(halved, count, out);
   }
 }
 
-// out[r] = Σ x[r, j] · y[r, j], where y's rows are `y_stride` apart.
-template <bool Prefetches>
+TileArray lane_sums(const Register* registers, Index count) {
+  TileArray sums(count);
+  fold(registers->data(), count, sums.data());
+  return sums;
+}
+
+// Σ_j x[i, j] · y[i, j] for each row i, where y's rows are `y_stride` apart.
+template <bool FetchesNext>
 [[gnu::flatten]] TileArray dot_each(const Tile& x, const double* y, Index y_stride) {
   const Index rows = x.rows(), width = x.cols();
   if (width == 0) return TileArray::Zero(rows);
-  Pack sums[kTileRows];
-  in_blocks<6>(width / kLanes, [&](Index pack, auto packs) {
+  Register sums[kTileRows];
+  in_blocks<packs_in(4)>(width / kLanes, [&](Index pack, auto packs) {
+    using Part = Strip<decltype(packs)::value>;
     const double *a = x.data() + pack * kLanes, *b = y + pack * kLanes;
     for (Index i = 0; i < rows; ++i, a += width, b += y_stride) {
-      Pack sum = Pack::Zero();
-      unroll<decltype(packs)::value>([&](int k) {
-        if (Prefetches) prefetch(next_tile(a + k * kLanes, width));
-        sum += pack_at(a + k * kLanes) * pack_at(b + k * kLanes);
+      Register sum = Register::Zero();
+      unroll<Part::kRegisters>([&](int r) {
+        if (FetchesNext) Upcoming(a, width).fetch(r * kRegisterLanes);
+        sum += Part::load(a, r) * Part::load(b, r);
       });
       if (pack > 0) sum += sums[i];
       sums[i] = sum;
     }
   });
-  TileArray out(rows);
-  fold(sums[0].data(), rows, out.data());
-  return out;
+  return lane_sums(sums, rows);
 }
 
 // out[f, packs] += Σ_rows factors[row, f] · x[row, packs], for Factors × Packs sums at once.
@@ -51,72 +54,84 @@ template <int Factors, int Packs>
 [[gnu::flatten]] EIGEN_DONT_INLINE void add_products(const double* factors, Index factor_stride,
                                                      const double* x, Index rows, Index width,
                                                      double* out) {
+  using Part = Strip<Packs>;
+  constexpr int kAcross = Part::kRegisters, kSums = Factors * kAcross;
   // A few sums would each wait on their last addition, so alternate rows get their own.
-  constexpr int kSums = Factors * Packs, kWays = kSums <= 4 ? 2 : 1;
-  Pack sum[kWays * kSums];
-  unroll<kWays * kSums>([&](int k) { sum[k].setZero(); });
+  constexpr int kWays = kSums <= 4 ? 2 : 1;
+  Register sum[kWays * kSums];
+  unroll<kWays * kSums>([&](int s) { sum[s].setZero(); });
   in_blocks<kWays>(rows, [&](Index, auto ways) {
     unroll<decltype(ways)::value>([&](int way) {
-      unroll<kSums>([&](int k) {
-        sum[way * kSums + k] += factors[k / Packs] * pack_at(x + k % Packs * kLanes);
+      unroll<kSums>([&](int s) {
+        sum[way * kSums + s] += factors[s / kAcross] * Part::load(x, s % kAcross);
       });
       x += width;
       factors += factor_stride;
     });
   });
-  unroll<kWays * kSums>(
-      [&](int k) { pack_at(out + k % kSums / Packs * width + k % Packs * kLanes) += sum[k]; });
+  unroll<kWays * kSums>([&](int s) {
+    double* const row = out + s % kSums / kAcross * width;
+    Part::store(row, s % kAcross, Part::load(row, s % kAcross) + sum[s]);
+  });
 }
 
-enum class Keep {
-  kProduct,  // x · root
-  kSquares,  // one pack for each row, whose lanes sum to the product's squared norm
+// x · root, where the root is upper triangular but for `lead` columns of zeros in front.
+struct Whitening {
+  const Tile& x;
+  const RowMatrix& root;
+  Index lead;
+  Upcoming upcoming;
 };
 
-// Packs of columns from `first` on. The root is upper triangular but for `lead` columns of zeros in
-// front, so each pack needs its rows only down to its own last column.
+enum class Keep {
+  kProduct,
+  kSquares,  // one register for each row, whose lanes sum to the product's squared norm
+};
+
+// Each register of columns needs the root's rows only down to its own last column.
 template <Keep Kept, int Rows, int Packs>
-[[gnu::flatten]] EIGEN_DONT_INLINE void whiten_block(const double* x, const RowMatrix& root,
-                                                     Index lead, Index first,
-                                                     const double* upcoming, double* out) {
-  const Index width = root.cols(), depth = root.rows();
-  unroll<Rows * Packs>(
-      [&](int s) { prefetch(upcoming + s / Packs * width + first + s % Packs * kLanes); });
-  Pack sum[Rows * Packs];
-  unroll<Rows * Packs>([&](int s) { sum[s].setZero(); });
-  const double* factors = root.data() + first;
+[[gnu::flatten]] EIGEN_DONT_INLINE void whiten_block(const Whitening& job, Index row, Index column,
+                                                     double* out) {
+  using Part = Strip<Packs>;
+  constexpr int kAcross = Part::kRegisters, kSums = Rows * kAcross;
+  const Index width = job.x.cols(), depth = job.root.rows(), root_width = job.root.cols();
+  const Index lead = job.lead;
+  const double *const x = job.x.data() + row * width, *factors = job.root.data() + column;
+  unroll<kSums>([&, upcoming = job.upcoming](int s) {
+    upcoming.fetch((row + s / kAcross) * width + column + s % kAcross * kRegisterLanes);
+  });
+  Register sum[kSums];
+  unroll<kSums>([&](int s) { sum[s].setZero(); });
   Index k = 0;
-  unroll<Packs>([&](int lowest) {
-    for (const Index end = std::min(depth, first + (lowest + 1) * kLanes - lead); k < end; ++k) {
-      unroll<Rows * Packs>([&](int s) {
-        if (s % Packs >= lowest) {
-          sum[s] += x[s / Packs * width + k] * pack_at(factors + s % Packs * kLanes);
-        }
+  unroll<kAcross>([&](int lowest) {
+    const Index end = std::min(depth, column + (lowest + 1) * kRegisterLanes - lead);
+    for (; k < end; ++k, factors += root_width) {
+      unroll<kSums>([&](int s) {
+        if (s % kAcross >= lowest)
+          sum[s] += x[s / kAcross * width + k] * Part::load(factors, s % kAcross);
       });
-      factors += width;
     }
   });
   if constexpr (Kept == Keep::kProduct) {
-    unroll<Rows * Packs>(
-        [&](int s) { pack_at(out + s / Packs * width + first + s % Packs * kLanes) = sum[s]; });
+    out += row * width + column;
+    unroll<kSums>([&](int s) { Part::store(out + s / kAcross * width, s % kAcross, sum[s]); });
   } else {
-    Pack squares[Rows];
-    unroll<Rows>([&](int r) { squares[r].setZero(); });
-    unroll<Rows * Packs>([&](int s) { squares[s / Packs] += sum[s] * sum[s]; });
-    if (first > 0) unroll<Rows>([&](int r) { squares[r] += pack_at(out + r * kLanes); });
-    unroll<Rows>([&](int r) { pack_at(out + r * kLanes) = squares[r]; });
+    out += row * kRegisterLanes;
+    Register squares[Rows];
+    unroll<Rows>([&](int i) { squares[i].setZero(); });
+    unroll<kSums>([&](int s) { squares[s / kAcross] += sum[s] * sum[s]; });
+    if (column > 0)
+      unroll<Rows>([&](int i) { squares[i] += Register::Map(out + i * kRegisterLanes); });
+    unroll<Rows>([&](int i) { Register::Map(out + i * kRegisterLanes) = squares[i]; });
   }
 }
 
 template <Keep Kept>
-void whiten_blocks(const Tile& x, const RowMatrix& root, Index lead, const double* upcoming,
-                   double* out) {
-  const Index width = x.cols(), out_width = Kept == Keep::kProduct ? width : kLanes;
-  in_blocks<kBlockPacks>(width / kLanes, [&](Index pack, auto packs) {
-    in_blocks<kLanes>(x.rows(), [&](Index row, auto rows) {
-      whiten_block<Kept, decltype(rows)::value, decltype(packs)::value>(
-          x.data() + row * width, root, lead, pack * kLanes, upcoming + row * width,
-          out + row * out_width);
+void whiten_blocks(const Whitening& job, double* out) {
+  in_blocks<kBlockPacks>(job.root.cols() / kLanes, [&](Index pack, auto packs) {
+    in_blocks<kBlockRows>(job.x.rows(), [&](Index row, auto rows) {
+      whiten_block<Kept, decltype(rows)::value, decltype(packs)::value>(job, row, pack * kLanes,
+                                                                        out);
     });
   });
 }
@@ -141,28 +156,27 @@ TileArray multiply(const Tile& x, const Vector& coefficients) {
 
 TileArray dot_rows(const Tile& x, const Tile& y) { return dot_each<false>(x, y.data(), y.cols()); }
 
-TileArray squared_norms(const Tile& x) { return dot_rows(x, x); }
-
 void add_rows(const Tile& x, const TileArray& weight, Vector& sum) {
-  in_blocks<8>(x.cols() / kLanes, [&](Index pack, auto packs) {
+  in_blocks<packs_in(6)>(x.cols() / kLanes, [&](Index pack, auto packs) {
     add_products<1, decltype(packs)::value>(weight.data(), 1, x.data() + pack * kLanes, x.rows(),
                                             x.cols(), &sum[pack * kLanes]);
   });
 }
 
-void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram, const double* upcoming) {
-  if (!upcoming) upcoming = next_tile(x.data(), x.cols());
+void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram, Upcoming upcoming) {
   const Index rows = x.rows(), width = x.cols();
   const double* const values = x.data();
-  Pack weighted[kTileRows];
-  in_blocks<kLanes>(gram.rows(), [&](Index j, auto factors) {
+  Register weighted[kTileRows];
+  in_blocks<kBlockRows>(gram.rows(), [&](Index j, auto factors) {
+    constexpr int kFactors = decltype(factors)::value;
     for (Index i = 0; i < rows; ++i) {
-      prefetch(upcoming + i * width + j);
-      weighted[i] = weight[i] * pack_at(values + i * width + j);
+      upcoming.fetch(i * width + j);
+      weighted[i] = weight[i] * Strip<divide_up(kFactors, kLanes)>::load(values + i * width + j, 0);
     }
-    in_blocks<kBlockPacks>(j / kLanes + 1, [&](Index pack, auto packs) {
-      add_products<decltype(factors)::value, decltype(packs)::value>(
-          weighted[0].data(), kLanes, values + pack * kLanes, rows, width, &gram(j, pack * kLanes));
+    in_blocks<kBlockPacks>(divide_up(j + kFactors, kLanes), [&](Index pack, auto packs) {
+      add_products<kFactors, decltype(packs)::value>(weighted->data(), kRegisterLanes,
+                                                     values + pack * kLanes, rows, width,
+                                                     &gram(j, pack * kLanes));
     });
   });
 }
@@ -171,26 +185,23 @@ Matrix symmetric(const RowMatrix& gram) {
   return gram.leftCols(gram.rows()).selfadjointView<Eigen::Lower>();
 }
 
-Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch, const double* upcoming) {
-  if (!upcoming) upcoming = next_tile(x.data(), x.cols());
-  whiten_blocks<Keep::kProduct>(x, root, 0, upcoming, scratch.data());
+Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch, Upcoming upcoming) {
+  whiten_blocks<Keep::kProduct>({x, root, 0, upcoming}, scratch.data());
   return top_rows(scratch, x.rows());
 }
 
 // Padding in front takes the place of the root's shortest columns, not of its longest.
 QuadraticForm::QuadraticForm(const Matrix& root)
-    : root_(RowMatrix::Zero(root.rows(), padded_width(root.cols()))) {
+    : root_(RowMatrix::Zero(root.rows(), divide_up(root.cols(), kRegisterLanes) * kRegisterLanes)) {
   root_.rightCols(root.cols()) = root;
 }
 
 TileArray QuadraticForm::operator()(const Tile& x) const {
   if (x.cols() == 0) return TileArray::Zero(x.rows());
-  Pack squares[kTileRows];
-  whiten_blocks<Keep::kSquares>(x, root_, root_.cols() - root_.rows(),
-                                next_tile(x.data(), x.cols()), squares[0].data());
-  TileArray out(x.rows());
-  fold(squares[0].data(), x.rows(), out.data());
-  return out;
+  Register squares[kTileRows];
+  const Index lead = root_.cols() - root_.rows();
+  whiten_blocks<Keep::kSquares>({x, root_, lead, Upcoming::after(x)}, squares->data());
+  return lane_sums(squares, x.rows());
 }
 
 }  // namespace steadfit

@@ -3,42 +3,15 @@
 // most of their time repacking such shapes, so these keep their sums in registers instead.
 #pragma once
 
-#include "base/types.hpp"
+#include "base/registers.hpp"
 
 namespace steadfit {
 
 constexpr Index kTileRows = 64;
-constexpr Index kLanes = std::max<Index>(4, Eigen::internal::packet_traits<double>::size);
 
-using Pack = Eigen::Array<double, kLanes, 1>;
 using Tile = Eigen::Map<const RowMatrix>;
 // One value for each row of a tile. It lives on the stack.
 using TileArray = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, kTileRows, 1>;
-
-inline Eigen::Map<const Pack> pack_at(const double* values) {
-  return Eigen::Map<const Pack>(values);
-}
-inline Eigen::Map<Pack> pack_at(double* values) { return Eigen::Map<Pack>(values); }
-
-// a · b + c. Where c is a product too, compilers might otherwise fuse the wrong one, and so
-// lengthen the wait in a recurrence.
-inline Pack multiply_add(const Pack& a, const Pack& b, const Pack& c) {
-  using namespace Eigen::internal;
-  using Register = packet_traits<double>::type;
-  Pack out;
-  for (Index j = 0; j < kLanes; j += packet_traits<double>::size) {
-    pstoreu(&out[j],
-            pmadd(ploadu<Register>(&a[j]), ploadu<Register>(&b[j]), ploadu<Register>(&c[j])));
-  }
-  return out;
-}
-
-// Where the same place is one tile on, if that follows in memory. It is only fit for prefetch().
-inline const double* next_tile(const double* x, Index width) {
-  return reinterpret_cast<const double*>(reinterpret_cast<std::uintptr_t>(x) +
-                                         kTileRows * width * sizeof(double));
-}
-using Eigen::internal::prefetch;
 
 inline Tile top_rows(const RowMatrix& matrix, Index count) {
   return Tile(matrix.data(), count, matrix.cols());
@@ -48,21 +21,42 @@ constexpr Index padded_width(Index columns) { return divide_up(columns, kLanes) 
 Vector padded(const Vector& vector);
 RowMatrix padded(const Matrix& matrix);
 
-// x · coefficients, for each row.
+// Fetching the next tile during a product hides the wait for memory. Its address may lie outside
+// the matrix, and so is only a number.
+struct Upcoming {
+  std::uintptr_t address;
+
+  Upcoming(const double* tile, Index stride)
+      : address(reinterpret_cast<std::uintptr_t>(tile) + kTileRows * stride * sizeof(double)) {}
+  static Upcoming after(const Tile& x) { return {x.data(), x.cols()}; }
+  static Upcoming before(const Tile& x) { return {x.data(), -x.cols()}; }
+
+  void fetch(Index offset) const {
+    Eigen::internal::prefetch(reinterpret_cast<const double*>(address + offset * sizeof(double)));
+  }
+};
+
+// For each row: x · coefficients, x · y and x · x.
 TileArray multiply(const Tile& x, const Vector& coefficients);
+TileArray dot_rows(const Tile& x, const Tile& y);
+inline TileArray squared_norms(const Tile& x) { return dot_rows(x, x); }
 
 // sum += Σ weight · x.
 void add_rows(const Tile& x, const TileArray& weight, Vector& sum);
 
-// gram += Σ weight · x xᵀ, in the lower triangle only. It is as wide as x, and has a row for each
-// column but the padding. Read it with symmetric().
-void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram,
-              const double* upcoming = nullptr);
+// gram += Σ weight · x xᵀ, in the lower triangle only. It is as wide as x, and needs no rows for
+// the padding. Read it with symmetric().
+void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram, Upcoming upcoming);
+inline void add_gram(const Tile& x, const TileArray& weight, RowMatrix& gram) {
+  add_gram(x, weight, gram, Upcoming::after(x));
+}
 Matrix symmetric(const RowMatrix& gram);
 
 // x · root for a padded upper triangular root, written to the top of `scratch` (kTileRows × width).
-Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch,
-            const double* upcoming = nullptr);
+Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch, Upcoming upcoming);
+inline Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch) {
+  return whiten(x, root, scratch, Upcoming::after(x));
+}
 
 // xᵀ root rootᵀ x for each row, where the root is upper triangular.
 class QuadraticForm {
@@ -73,9 +67,5 @@ class QuadraticForm {
  private:
   RowMatrix root_;
 };
-
-// x · y, for each row.
-TileArray dot_rows(const Tile& x, const Tile& y);
-TileArray squared_norms(const Tile& x);
 
 }  // namespace steadfit

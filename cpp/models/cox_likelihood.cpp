@@ -12,21 +12,21 @@ template <int Step, class Result>
 [[gnu::flatten]] void recur(const Tile& x, const double* keep, const double* weight, Span part,
                             Vector& state, RowMatrix& out, const Result& result) {
   const Index width = x.cols();
-  in_blocks<5>(width / kLanes, [&](Index pack, auto packs) {
-    constexpr int kPacks = decltype(packs)::value;
+  in_blocks<packs_in(5)>(width / kLanes, [&](Index pack, auto packs) {
+    using Part = Strip<decltype(packs)::value>;
     const double* const from = x.data() + pack * kLanes;
     double *const to = out.data() + pack * kLanes, *const stored = state.data() + pack * kLanes;
-    Pack running[kPacks];
-    unroll<kPacks>([&](int k) { running[k] = pack_at(stored + k * kLanes); });
+    Register running[Part::kRegisters];
+    unroll<Part::kRegisters>([&](int r) { running[r] = Part::load(stored, r); });
     for (Index left = part.count, i = Step > 0 ? part.first : part.end() - 1; left--; i += Step) {
-      const Pack kept = Pack::Constant(keep[i]), added = Pack::Constant(weight[i]);
-      unroll<kPacks>([&](int k) {
-        const Pack value = pack_at(from + i * width + k * kLanes);
-        pack_at(to + i * width + k * kLanes) = result(value, running[k]);
-        running[k] = multiply_add(kept, running[k], added * value);
+      const Register kept = Register::Constant(keep[i]), added = Register::Constant(weight[i]);
+      unroll<Part::kRegisters>([&](int r) {
+        const Register value = Part::load(from + i * width, r);
+        Part::store(to + i * width, r, result(value, running[r]));
+        running[r] = multiply_add(kept, running[r], added * value);
       });
     }
-    unroll<kPacks>([&](int k) { pack_at(stored + k * kLanes) = running[k]; });
+    unroll<Part::kRegisters>([&](int r) { Part::store(stored, r, running[r]); });
   });
 }
 
@@ -180,7 +180,7 @@ RowMatrix CoxLikelihood::sum_information(Chunk& chunk, Scratch& scratch) {
       in_tie = !in_tie;
     }
     const TileArray omega = slice(weights_.omega, tile);
-    add_gram(top_rows(e, tile.count), omega, gram, next_tile(x.data(), width_));
+    add_gram(top_rows(e, tile.count), omega, gram, Upcoming::after(x));
     if (feeds_back) add_rows(top_rows(e, tile.count), kept * omega, chunk.feedback);
   }
 
@@ -213,14 +213,14 @@ Skew CoxLikelihood::sum_skew(const Chunk& chunk, const RowMatrix& root, Scratch&
     mean = chunk.tile_means.row(k);
     const Tile x = rows_of(tile, scratch);
     deviate(x, tile.first, {0, tile.count}, mean, e);
-    const Tile z = whiten(top_rows(e, tile.count), root, whitened, next_tile(x.data(), -width_));
+    const Tile z = whiten(top_rows(e, tile.count), root, whitened, Upcoming::before(x));
     const double *keep = &sweep_.keep()[tile.first], *share = &sweep_.share()[tile.first];
     const double* omega = &weights_.omega[tile.first];
     for (Index end = tile.end(); end > tile.first;) {  // down to each edge of a tied group in turn
       const Index edge = tie < 0 ? -1 : in_tie ? ties[tie].before : ties[tie].after;
       const Index first = std::max(edge, tile.first);
       recur<-1>(z, keep, omega, {first - tile.first, end - first}, feedback, e,
-                [](const Pack&, const Pack& state) { return state; });
+                [](const Register&, const Register& state) { return state; });
       end = first;
       if (end > edge) continue;
       feedback += (in_tie ? 1 : -1) * ties[tie].m2 * moves.row(tie).transpose();
@@ -255,7 +255,7 @@ Tile CoxLikelihood::rows_of(Span tile, Scratch& scratch) const {
 void CoxLikelihood::deviate(const Tile& x, Index first_step, Span part, Vector& mean,
                             RowMatrix& e) const {
   recur<1>(x, &sweep_.keep()[first_step], &sweep_.share()[first_step], part, mean, e,
-           [](const Pack& value, const Pack& state) -> Pack { return value - state; });
+           [](const Register& value, const Register& state) -> Register { return value - state; });
 }
 
 }  // namespace steadfit

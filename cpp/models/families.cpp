@@ -10,7 +10,7 @@ namespace {
 
 // Formulas take this many rows at once: enough to overlap their waits, and few enough to stay
 // mostly in registers.
-constexpr Index kBatchRows = 4 * kLanes;
+constexpr Index kBatchRows = 4 * kRegisterLanes;
 using Batch = Eigen::Array<double, kBatchRows, 1>;
 
 double log_odds(double mean) { return std::log(mean / (1 - mean)); }

@@ -127,7 +127,7 @@ bool has_only_empty_groups(Penalized& objective, const Point& point) {
 
 double search_effort(const Design& design) {
   constexpr double kCheapPass = 20e3;  // nanoseconds
-  return std::min(1.0, kCheapPass / gram_pass_time(design.rows(), design.cols()));
+  return std::min(1.0, kCheapPass / gram_pass_time(design.rows(), design.width()));
 }
 
 std::vector<Summit> search(Penalized& objective, Summit summit, const Constraint& constraint,
