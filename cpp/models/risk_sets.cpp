@@ -2,10 +2,19 @@
 
 #include <algorithm>
 
+#include "base/chunks.hpp"
 #include "base/counting_sort.hpp"
 
 namespace steadfit {
 namespace {
+
+Indices gathered(const Indices& values, const Indices& rows) {
+  auto result = allocate<Indices>(rows.size());
+  parallel_tiles({rows.size(), 1}, 2.0 * rows.size(), [&](Span tile) {
+    for (Index k = tile.first; k < tile.end(); ++k) result[k] = values[rows[k]];
+  });
+  return result;
+}
 
 // By stratum, then latest first, and at one time the events last.
 Buckets sweep_order(const SurvivalData& data) {
@@ -26,18 +35,18 @@ RiskSets::RiskSets(const SurvivalData& data, Ties ties)
       order(allocate<Indices>(data.stop.size())),
       times(reserved<EventTime>(data.event.sum())) {
   const Buckets strata = sweep_order(data);
+  const Indices stop = gathered(data.stop, strata.items),
+                event = gathered(data.event, strata.items);
   const bool has_starts = data.start.size() > 0;
   if (has_starts) leaves = Indices::Zero(rows());
   int placed = 0, first_unused = int(rows());
-  std::vector<int> event_ranks;
+  std::vector<int> event_ranks = reserved<int>(rows() + 2);
 
   for (int stratum = 0; stratum + 2 < strata.first.size(); ++stratum) {
-    const auto members =
-        strata.items(Eigen::seq(strata.first[stratum], strata.first[stratum + 1] - 1));
-    const Indices stop = data.stop(members), event = data.event(members);
-    event_ranks.assign(members.size() + 2, -1);
+    const int first = strata.first[stratum], end = strata.first[stratum + 1];
+    event_ranks.assign(end - first + 2, -1);
     auto kept = event_ranks.begin() + 1;  // without a branch, which would be a coin toss
-    for (Index k = 0; k < members.size(); ++k) {
+    for (int k = first; k < end; ++k) {
       *kept = stop[k];
       kept += event[k] & int(kept[-1] != stop[k]);
     }
@@ -46,8 +55,8 @@ RiskSets::RiskSets(const SurvivalData& data, Ties ties)
 
     const int first_time = int(times.size());
     auto next_rank = event_ranks.begin();  // the first event time that the row could reach
-    for (Index k = 0; k < members.size(); ++k) {
-      const int row = members[k];
+    for (int k = first; k < end; ++k) {
+      const int row = strata.items[k];
       if (next_rank != event_ranks.end()) next_rank += *next_rank > stop[k];
       const auto last_rank = has_starts ? std::lower_bound(next_rank, event_ranks.end(),
                                                            data.start[row], std::greater<>())
