@@ -12,8 +12,9 @@ namespace steadfit {
 namespace {
 
 constexpr std::size_t kWorthHugePages = std::size_t{3} << 20;
-// In values: from 32 MB, below which malloc reuses memory itself, to 512 MB.
-constexpr Index kSmallestSpare = Index{4} << 20, kLargestSpare = Index{64} << 20;
+// In values: 4 MB, 32 MB and 512 MB. Up to the second, malloc too keeps memory that was freed.
+constexpr Index kSmallestSpare = Index{1} << 19, kLargestHeld = Index{1} << 22,
+                kLargestSpare = Index{1} << 26;
 
 std::atomic<Vector*> spare{nullptr};  // not behind a mutex, which a fork could leave locked
 
@@ -57,7 +58,7 @@ DesignMemory::DesignMemory(Index size) {
 DesignMemory::~DesignMemory() {
   const Index size = values_->size();
   if (size < kSmallestSpare || size > kLargestSpare) return;
-  if (advise(data(), size * sizeof(double), Advice::kDispensable)) {
+  if (size <= kLargestHeld || advise(data(), size * sizeof(double), Advice::kDispensable)) {
     values_.reset(spare.exchange(values_.release()));
   }
 }

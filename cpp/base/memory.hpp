@@ -30,8 +30,8 @@ std::vector<Item> reserved(std::size_t count) {
 // places are aligned to 16 bytes, and the count is even.
 void copy_past_cache(const double* from, Index count, double* to);
 
-// Room for a design. On Linux the last large one to be freed waits for the next fit of about its
-// size, and meanwhile the system may take its pages back.
+// Room for a design. The last large one to be freed waits for the next fit of about its size. A
+// very large one waits only where the system can take its pages back meanwhile.
 class DesignMemory {
  public:
   explicit DesignMemory(Index size);

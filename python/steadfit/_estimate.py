@@ -158,7 +158,7 @@ def _solve(problem: Problem, model: _core.Model, init: Floats | None) -> _core.S
 def _attempt(
     problem: Problem, model: _core.Model, init: Floats | None, *, known_finite: bool
 ) -> _core.Solution:
-    outcome = _core.fit(model, problem.spec.firth, init, known_finite, problem.spec.threads)
+    outcome = _core.fit(model, problem.spec.firth, init, known_finite, problem.fit_threads)
     if isinstance(outcome, list):
         raise dependence_error(problem, outcome)
     return outcome

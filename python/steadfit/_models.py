@@ -23,7 +23,7 @@ def build_model(problem: Problem, blocks: Sequence[Floats]) -> _core.Model:
     else:
         outcome = rows.response, problem.likelihood_weights, rows.offset
         family = spec.family, spec.link
-        model = _core.Glm(blocks, len(rows), spec.intercept, *family, *outcome, spec.threads)
+        model = _core.Glm(blocks, len(rows), spec.intercept, *family, *outcome, problem.fit_threads)
     for j, extent in enumerate(model.extent.tolist()):
         if not (extent == 0 or 1 / MAX_MAGNITUDE <= extent <= MAX_MAGNITUDE):
             column = np.column_stack(blocks)[:, j - spec.intercept]
@@ -46,7 +46,7 @@ def _build_cox(problem: Problem, blocks: Sequence[Floats]) -> _core.Cox:
             )
     times = stop, start, rows.y, rows.strata
     sizes = problem.likelihood_weights, rows.frequencies, rows.offset
-    return _core.Cox(blocks, len(rows), spec.ties == "efron", *times, *sizes, spec.threads)
+    return _core.Cox(blocks, len(rows), spec.ties == "efron", *times, *sizes, problem.fit_threads)
 
 
 class DependenceError(InputError):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 INTERCEPT = "Intercept"
 NO_ROWS = np.empty(0, np.int64)
+_FEWEST_THREADED_VALUES = 10_000
 
 
 @lru_cache(maxsize=16)
@@ -146,6 +147,12 @@ class Problem:
         """Each row's weight in the likelihood, with its frequency and trials."""
         weights = self.rows.total_weights
         return weights if weights is None or self.weight_scale == 1 else self.weight_scale * weights
+
+    @property
+    def fit_threads(self) -> int:
+        """For one fit. A tiny one is spared the time that it takes to ask the system."""
+        is_tiny = len(self.rows.y) * len(self.names) < _FEWEST_THREADED_VALUES
+        return 1 if is_tiny else self.spec.threads
 
     @property
     def input_rows(self) -> int:
