@@ -108,7 +108,7 @@ void Design::fill(const Source& source, const Vector& shift, const Indices& posi
 }
 
 void Design::store(Span span, const RowMatrix& tile, const Indices& position) {
-  constexpr Index kMostCachedValues = Index{4} << 20;
+  constexpr Index kMostCachedValues = Index{2} << 20;
   const Index size = width();
   double* const values = values_.data();
   if (!position.size() && values_.size() > kMostCachedValues) {
