@@ -10,6 +10,9 @@ namespace {
 
 constexpr int kMostIterations = 400;
 
+// Whether the penalty is a small and nearly quadratic part of the objective.
+bool is_mild(const Point& point) { return point.reach < 1; }
+
 // What recent steps revealed about curvature beyond the information, applied as in L-BFGS.
 class Secants {
  public:
@@ -20,8 +23,9 @@ class Secants {
     // Where the information itself changes much, its change would swamp the lesson.
     if (std::abs(step.dot(after - before)) > 0.4 * step.dot(after)) return pairs_.clear();
     if (pairs_.size() == kMostPairs) pairs_.pop_back();
-    const Vector explained =
-        objective.has_observed_information() ? Vector(from.score - to.score) : (before + after) / 2;
+    const Vector explained = objective.has_observed_information() && is_mild(to)
+                                 ? Vector(from.score - to.score)
+                                 : (before + after) / 2;
     pairs_.push_front({step, from.gradient - to.gradient - explained, {}, 0, 0});
   }
 
@@ -36,7 +40,7 @@ class Secants {
       // Powell's damping keeps the curvature positive where the objective is not concave.
       pair.change += (excess < -0.9 * expected ? -0.9 * expected / excess : 1.0) * pair.excess;
       pair.scale = 1 / pair.step.dot(pair.change);
-      stiffness += std::clamp(excess / expected, -0.5, 1.0) / pairs_.size();
+      if (is_mild(point)) stiffness += std::clamp(excess / expected, -0.5, 1.0) / pairs_.size();
       pair.weight = pair.scale * pair.step.dot(gradient);
       gradient -= pair.weight * pair.change;
     }
