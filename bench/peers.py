@@ -51,6 +51,26 @@ def pyfixest_hc3(X, y):
     return lambda: feols(formula, data, vcov="HC3").se().to_numpy() * np.sqrt(len(y))
 
 
+def numpy_collinearity(X, y, candidates, draws):
+    """The Gaussian collinearity test's steps in float32. It gives the statistic and the p-value."""
+    n, batch = len(y), 1_000  # NumPy is fastest with a batch of draws at a time
+    rng = np.random.default_rng(0)
+    basis = np.linalg.qr(np.column_stack([np.ones(n), X]))[0].astype(np.float32)
+
+    def unit_residuals(columns):
+        columns = columns - basis @ (basis.T @ columns)
+        return columns / np.sqrt(np.einsum("ij,ij->j", columns, columns))
+
+    def maxima(responses):
+        cosines = unit_residuals(responses).T @ units
+        return n * np.abs(cosines, out=cosines).max(axis=1) ** 2
+
+    units = unit_residuals(candidates)
+    statistic = maxima(y.astype(np.float32)[:, None]).item()
+    drawn = [maxima(rng.standard_normal((n, batch), np.float32)) for _ in range(draws // batch)]
+    return statistic, np.mean(np.concatenate(drawn) >= statistic)
+
+
 def array_peers(model, X, outcome):
     """Every Python peer that fits this model from arrays. Only firthmodels has the penalty."""
     import statsmodels.api as sm

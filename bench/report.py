@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import ClassVar
 
+from steadfit import _core
+
 DOCS = Path(__file__).parents[1] / "docs"
 PACKAGES = ("numpy", "firthmodels", "numba", "survival", "statsmodels", "pyfixest")
 
@@ -23,12 +25,10 @@ class Row:
     ours: float
     peer: str
     theirs: float
-    floor: float
     goal: float
 
     HEADER: ClassVar = (
-        "| Work | n × p | steadfit | Fastest peer | Ratio | Floor | Goal |\n"
-        "|---|---|--:|--:|--:|--:|--:|"
+        "| Work | n × p | steadfit | Fastest peer | Ratio | Goal |\n|---|---|--:|--:|--:|--:|"
     )
 
     @property
@@ -36,18 +36,19 @@ class Row:
         return self.theirs / self.ours
 
     def markdown(self) -> str:
-        floor, goal = (f"{t}x{' (missed)' * (self.ratio < t)}" for t in (self.floor, self.goal))
+        goal = f"{self.goal}x{' (missed)' * (self.ratio < self.goal)}"
         peer = f"{self.peer} {duration(self.theirs)}"
         cells = self.work, self.size, duration(self.ours), peer, f"**{self.ratio:.1f}x**"
-        return "| " + " | ".join([*cells, floor, goal]) + " |"
+        return "| " + " | ".join([*cells, goal]) + " |"
 
 
 def setting(packages=PACKAGES) -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    build = _core.__name__.rpartition("_")[2]
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     return (
         f"Measured on {len(os.sched_getaffinity(0))} cores of "
-        f"{processor[1] if processor else platform.machine()}, with Python "
+        f"{processor[1] if processor else platform.machine()}, with the {build} build, Python "
         f"{platform.python_version()}, {versions}."
     )
 

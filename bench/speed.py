@@ -25,7 +25,6 @@ class Target:
     race: Callable[..., dict[str, Callable[[], np.ndarray]]]
     n: int
     p: int
-    floor: float
     goal: float
 
 
@@ -61,23 +60,44 @@ def robust_ols(n, p):
     }
 
 
+def collinearity(n, k, draws=10_000):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n, 2)), rng.normal(size=n)
+    candidates = rng.standard_normal((n, k), np.float32)
+
+    def ours():
+        test = sf.collinearity_test(sf.arrays.ols(X, y), candidates, method="gaussian", draws=draws)
+        return test.statistic, test.pvalue
+
+    def answer(run):
+        # The p-values come from different draws, so they need agree only to 0.03.
+        return lambda: np.multiply(run(), [1, 1 / 30])
+
+    return {
+        "steadfit": answer(ours),
+        "NumPy": answer(partial(peers.numpy_collinearity, X, y, candidates, draws)),
+    }
+
+
 def targets() -> Iterator[Target]:
     large, limited = [(10**5, 20), (10**5, 50), (10**6, 20)], {"limits": True}
     for n, p in large:
-        yield Target("Firth Cox fit", cox, n, p, 10, 20)
+        yield Target("Firth Cox fit", cox, n, p, 20)
     for n, p in large:
-        yield Target("Firth Cox against unpenalized Cox", partial(cox, firth=False), n, p, 4, 8)
-    for size in [(1073, 12, 3, 6), (10**4, 20, 10, 30), (10**5, 20, 10, 30)]:
+        yield Target("Firth Cox against unpenalized Cox", partial(cox, firth=False), n, p, 8)
+    for size in [(1073, 12, 6), (10**4, 20, 30), (10**5, 20, 30)]:
         yield Target("Firth Cox with limits and tests", partial(cox, **limited), *size)
     for n, p in [(10**5, 20), (10**5, 100), (10**6, 20)]:
-        yield Target("Firth logistic fit", logistic, n, p, 4, 8)
-    for size in [(1000, 20, 2, 4), (10**5, 20, 8, 30)]:
+        yield Target("Firth logistic fit", logistic, n, p, 8)
+    for size in [(1000, 20, 4), (10**5, 20, 30)]:
         yield Target("Firth logistic with limits and tests", partial(logistic, **limited), *size)
     for n, p in [(10**5, 20), (10**6, 20)]:
-        yield Target("OLS with HC3", robust_ols, n, p, 8, 15)
+        yield Target("OLS with HC3", robust_ols, n, p, 15)
     for n, p in [(100, 4), (500, 10)]:
-        yield Target("Small Firth Cox fit", cox, n, p, 2, 4)
-        yield Target("Small Firth logistic fit", logistic, n, p, 2, 4)
+        yield Target("Small Firth Cox fit", cox, n, p, 4)
+        yield Target("Small Firth logistic fit", logistic, n, p, 4)
+    for n, k in [(100, 1_000), (1_000, 20_000)]:
+        yield Target("Collinearity test, 10,000 Gaussian draws", collinearity, n, k, 2)
 
 
 def measure(target: Target) -> Row:
@@ -88,7 +108,7 @@ def measure(target: Target) -> Row:
     times = best_times(target.race(target.n, target.p), same_answers, seconds=2)
     ours, peer = times.pop("steadfit"), min(times, key=times.get)
     size = f"{target.n:,} × {target.p}"
-    row = Row(target.work, size, ours, peer, times[peer], target.floor, target.goal)
+    row = Row(target.work, size, ours, peer, times[peer], target.goal)
     print(row.markdown(), flush=True)
     return row
 
@@ -98,6 +118,6 @@ if __name__ == "__main__":
     rows = [measure(t) for t in targets() if wanted in f"{t.work} {t.n}x{t.p}."]
     if not wanted:
         peaks = ", ".join(f"{m} {peak_over_input(m):.2f}" for m in ("cox", "logistic", "ols"))
-        memory = f"Peak memory of a 1,000,000 × 20 fit beyond its input, in sizes of X: {peaks}."
+        memory = f"Peak extra memory of a 1,000,000 × 20 fit, in sizes of X (goal 2): {peaks}."
         write_section("targets", [Row.HEADER, *(row.markdown() for row in rows), "", memory])
         write_chart(rows)

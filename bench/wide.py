@@ -39,9 +39,13 @@ def race(contenders):
     return {name: min(seconds, again.get(name, seconds)) for name, seconds in times.items()}
 
 
-def versus(ours, rivals):
+def fastest(rivals):
     name = min(rivals, key=rivals.get)
-    return f"{name} {duration(rivals[name])} | **{rivals[name] / ours:.1f}x**"
+    return f"{name} {duration(rivals[name])}"
+
+
+def versus(ours, rivals):
+    return f"{duration(ours)}, **{min(rivals.values()) / ours:.1f}x**"
 
 
 def our_routes(model, X, outcome, data, terms):
@@ -61,8 +65,8 @@ def our_routes(model, X, outcome, data, terms):
 
 
 def routes():
-    yield "| Model | Rows | Arrays | Estimator | Fastest array peer | Ratio "
-    yield "| pandas | polars | Fastest formula peer | Ratio |\n|---" + "|--:" * 9 + "|\n"
+    yield "| Model | Rows | Fastest array peer | Arrays | Estimator "
+    yield "| Fastest formula peer | pandas | polars |\n|---" + "|--:" * 7 + "|\n"
     for model in FITS:
         leaders = None  # at a million rows, only the peers that led at ten thousand
         for n in SIZES:
@@ -83,14 +87,14 @@ def routes():
                 rivals[1] |= peers.r_time(model, data)
             if n == SIZES[1]:
                 leaders = [{min(times, key=times.get)} for times in rivals]
-            cells = [
-                duration(ours["arrays"]),
-                duration(ours["estimator"]) if "estimator" in ours else "",
-                versus(max(ours["arrays"], ours.get("estimator", 0)), rivals[0]),
-                duration(ours["pandas"]),
-                duration(ours["polars"]),
-                versus(max(ours["pandas"], ours["polars"]), rivals[1]),
-            ]
+            cells = []
+            for times, ways in zip(
+                rivals, [("arrays", "estimator"), ("pandas", "polars")], strict=True
+            ):
+                cells += [
+                    fastest(times),
+                    *(versus(ours[w], times) if w in ours else "" for w in ways),
+                ]
             yield f"| {model} | {n:,} | {' | '.join(cells)} |\n"
 
 
@@ -132,8 +136,8 @@ def unusual_inputs():
 
 
 def inputs():
-    yield "| Input | n × p | Firth Cox | Unpenalized | Ratio | Firth logistic | Peer | Ratio |\n"
-    yield "|---|---" + "|--:" * 6 + "|\n"
+    yield "| Input | n × p | Unpenalized Cox | Firth Cox | Logistic peer | Firth logistic |\n"
+    yield "|---|---" + "|--:" * 4 + "|\n"
     for name, X, time, event, options in unusual_inputs():
         theirs = {key.replace("start", "entry"): values for key, values in options.items()}
         cox = race(
@@ -143,7 +147,7 @@ def inputs():
             }
         )
         ours = cox.pop("steadfit")
-        cells = [name, f"{len(X):,} × {X.shape[1]}", duration(ours), versus(ours, cox)]
+        cells = [name, f"{len(X):,} × {X.shape[1]}", fastest(cox), versus(ours, cox)]
         if not options:
             logistic = race(
                 {
@@ -152,8 +156,8 @@ def inputs():
                 }
             )
             ours = logistic.pop("steadfit")
-            cells += [duration(ours), versus(ours, logistic)]
-        yield f"| {' | '.join(cells)} |{' | | |' * bool(options)}\n"
+            cells += [fastest(logistic), versus(ours, logistic)]
+        yield f"| {' | '.join(cells)} |{' | |' * bool(options)}\n"
 
 
 if __name__ == "__main__":

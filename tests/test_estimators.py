@@ -103,3 +103,21 @@ def test_cox_never_guesses_which_field_is_the_event(survival):
     for outcome in (data.stop, np.rec.fromarrays([data.event + 1, data.stop])):
         with pytest.raises(sf.InputError, match="boolean event and a time"):
             FirthCox().fit(X, outcome)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float32])
+def test_plain_arrays_give_what_lists_do(outcomes, dtype):
+    X, y = (outcomes[FEATURES].to_numpy() > 0.3).astype(dtype), outcomes.case.to_numpy(dtype)
+    model, checked = FirthLogistic().fit(X, y), FirthLogistic().fit(X.tolist(), y.tolist())
+    np.testing.assert_array_equal(model.predict_proba(X), checked.predict_proba(X))
+    assert model.classes_.dtype == dtype
+
+
+def test_plain_arrays_are_checked_too(survival):
+    data, y = survival
+    X = data[FEATURES].to_numpy(float)
+    for estimator, outcome in ((FirthCox(), y), (FirthLogistic(), data.event.to_numpy())):
+        with pytest.raises(ValueError, match="values but the data have"):
+            estimator.fit(X[1:], outcome)
+        with pytest.raises(ValueError, match="'x1' has 1 missing value"):
+            estimator.fit(np.where(X[3, 1] == X, np.nan, X), outcome)
