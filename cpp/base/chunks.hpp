@@ -10,12 +10,6 @@
 
 namespace steadfit {
 
-struct Span {
-  Index first;
-  Index count;
-  Index end() const { return first + count; }
-};
-
 // Chunks are few and tall, so that a width × width sum for each takes less memory than the rows.
 class Chunks {
  public:

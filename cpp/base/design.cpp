@@ -1,49 +1,12 @@
 #include "base/design.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/linalg.hpp"
 
 namespace steadfit {
 namespace {
-
-// Any value in the bulk of a column serves as its centre. The median of a few rows needs no pass
-// over the data, ignores outliers, and keeps whole numbers whole.
-double typical_value(ColumnView column, Index rows) {
-  std::array<double, 15> sample;
-  const Index count = std::min<Index>(rows, sample.size());
-  for (Index k = 0; k < count; ++k) {
-    sample[k] = column[(2 * k + 1) * rows / (2 * count)];
-    if (!std::isfinite(sample[k])) return 0;
-  }
-  std::nth_element(sample.begin(), sample.begin() + count / 2, sample.begin() + count);
-  return sample[count / 2];
-}
-
-// How many of the last columns lie side by side in memory, as in a row-major array, if that is
-// enough to copy them faster by rows.
-Index adjacent_columns(const std::vector<ColumnView>& columns) {
-  const auto are_apart = [](ColumnView right, ColumnView left) {
-    return right.data != left.data + 1 || right.stride != left.stride;
-  };
-  const auto gap = std::adjacent_find(columns.rbegin(), columns.rend(), are_apart);
-  const Index count = gap == columns.rend() ? columns.size() : gap - columns.rbegin() + 1;
-  return count >= kLanes ? count : 0;
-}
-
-// At least a pack of each row. The last pack may overlap the one before it.
-void copy_rows(const double* from, Index from_stride, Index rows, Index columns, double* to,
-               Index to_stride) {
-  for (Index i = 0; i < rows; ++i, from += from_stride, to += to_stride) {
-    for (Index j = 0; j < columns; j += kLanes) {
-      const Index at = std::min(j, columns - kLanes);
-      Upcoming(from, from_stride).fetch(at);
-      pack_at(to + at) = pack_at(from + at);
-    }
-  }
-}
 
 Vector appended(Vector values, double last) {
   values.conservativeResize(values.size() + 1);
@@ -119,8 +82,8 @@ void Design::store(Span span, const RowMatrix& tile, const Indices& position) {
     return values + size * (position.size() ? position[row] : row);
   };
   for (Index i = 0; i < span.count; ++i) {
-    const double *const from = tile.data() + i * size,
-                        *later = place(std::min(span.first + i + kTileRows, rows() - 1));
+    const double* const from = tile.data() + i * size;
+    const double* const later = place(std::min(span.first + i + kTileRows, rows() - 1));
     double* const to = place(span.first + i);
     for (Index j = 0; j < size; j += kLanes) {
       pack_at(to + j) = pack_at(from + j);
@@ -140,26 +103,15 @@ DesignPtr Design::read(const std::vector<ColumnView>& columns, Index rows, Const
     for (Index j = count - columns.size(); j < count; ++j) centre[j] = typical_value(all[j], rows);
   }
   std::shared_ptr<Design> design(new Design(rows, centre, constant));
-  const Index side_by_side = adjacent_columns(columns), apart = count - side_by_side;
-  const auto source = [&](Span span, RowMatrix& tile) {
-    if (side_by_side) {
-      copy_rows(&all[apart][span.first], all[apart].stride, span.count, side_by_side,
-                &tile(0, apart), tile.cols());
-    }
-    for (Index j = 0; j < apart; ++j) {
-      const ColumnView column = all[j];
-      auto to = tile.col(j);
-      for (Index i = 0; i < span.count; ++i) to[i] = column[span.first + i];
-    }
-  };
-  design->fill(source, centre, position);
+  const ColumnReader reader(std::move(all));
+  design->fill(std::cref(reader), centre, position);
   return design;
 }
 
 DesignPtr Design::with_rows(const Indices& rows) const {
   std::shared_ptr<Design> design(new Design(rows.size(), centre_, constant_));
   const auto source = [&](Span span, RowMatrix& tile) {
-    for (Index i = 0; i < span.count; ++i) tile.row(i) = values_.row(rows[span.first + i]);
+    gather_rows(all_rows(), rows, span, tile);
   };
   design->fill(source, Vector::Zero(cols()), {});
   design->factor_ = factor_;

@@ -4,17 +4,10 @@
 #include <functional>
 #include <memory>
 
-#include "base/chunks.hpp"
+#include "base/columns.hpp"
 #include "base/memory.hpp"
 
 namespace steadfit {
-
-// A column of the caller's data, in any memory layout.
-struct ColumnView {
-  const double* data;
-  Index stride;
-  const double& operator[](Index row) const { return data[row * stride]; }
-};
 
 // How a model treats a constant column, which decides whether columns may be centred.
 enum class Constant {
@@ -50,6 +43,7 @@ class Design : public std::enable_shared_from_this<Design> {
   Tile tile(Span span) const {
     return Tile(values_.data() + span.first * width(), span.count, width());
   }
+  Tile all_rows() const { return tile({0, rows()}); }
   auto matrix() const { return values_.leftCols(cols()); }
 
   // The largest magnitude in each column of Z. It is NaN if the column is not finite.

@@ -136,6 +136,32 @@ void whiten_blocks(const Whitening& job, double* out) {
   });
 }
 
+template <int Step>
+[[gnu::flatten]] void recur(const Tile& x, const double* keep, const double* weight, Span part,
+                            Vector& state, RowMatrix& out) {
+  const Index width = x.cols();
+  in_blocks<packs_in(5)>(width / kLanes, [&](Index pack, auto packs) {
+    using Part = Strip<decltype(packs)::value>;
+    const double* const from = x.data() + pack * kLanes;
+    double *const to = out.data() + pack * kLanes, *const stored = state.data() + pack * kLanes;
+    Register running[Part::kRegisters];
+    unroll<Part::kRegisters>([&](int r) { running[r] = Part::load(stored, r); });
+    for (Index left = part.count, i = Step > 0 ? part.first : part.end() - 1; left--; i += Step) {
+      const Register kept = Register::Constant(keep[i]), added = Register::Constant(weight[i]);
+      unroll<Part::kRegisters>([&](int r) {
+        const Register value = Part::load(from + i * width, r);
+        if constexpr (Step > 0) {
+          Part::store(to + i * width, r, value - running[r]);
+        } else {
+          Part::store(to + i * width, r, running[r]);
+        }
+        running[r] = multiply_add(kept, running[r], added * value);
+      });
+    }
+    unroll<Part::kRegisters>([&](int r) { Part::store(stored, r, running[r]); });
+  });
+}
+
 }  // namespace
 
 Vector padded(const Vector& vector) {
@@ -148,6 +174,21 @@ RowMatrix padded(const Matrix& matrix) {
   RowMatrix result = RowMatrix::Zero(matrix.rows(), padded_width(matrix.cols()));
   result.leftCols(matrix.cols()) = matrix;
   return result;
+}
+
+Tile gather_rows(const Tile& all, const Indices& list, Span part, RowMatrix& scratch) {
+  constexpr Index kRowsAhead = 16;
+  const Index width = all.cols();
+  double* to = scratch.data();
+  for (Index k = part.first; k < part.end(); ++k, to += width) {
+    const double* const from = all.data() + list[k] * width;
+    const double* const later = all.data() + list[std::min(k + kRowsAhead, part.end() - 1)] * width;
+    for (Index j = 0; j < width; j += kLanes) {
+      Eigen::internal::prefetch(later + j);
+      pack_at(to + j) = pack_at(from + j);
+    }
+  }
+  return top_rows(scratch, part.count);
 }
 
 TileArray multiply(const Tile& x, const Vector& coefficients) {
@@ -188,6 +229,16 @@ Matrix symmetric(const RowMatrix& gram) {
 Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch, Upcoming upcoming) {
   whiten_blocks<Keep::kProduct>({x, root, 0, upcoming}, scratch.data());
   return top_rows(scratch, x.rows());
+}
+
+void recur_forwards(const Tile& x, const double* keep, const double* weight, Span part,
+                    Vector& state, RowMatrix& out) {
+  recur<+1>(x, keep, weight, part, state, out);
+}
+
+void recur_backwards(const Tile& x, const double* keep, const double* weight, Span part,
+                     Vector& state, RowMatrix& out) {
+  recur<-1>(x, keep, weight, part, state, out);
 }
 
 // Padding in front takes the place of the root's shortest columns, not of its longest.

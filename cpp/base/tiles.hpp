@@ -36,6 +36,9 @@ struct Upcoming {
   }
 };
 
+// The rows of `all` that part of a list names, written to the top of `scratch`.
+Tile gather_rows(const Tile& all, const Indices& list, Span part, RowMatrix& scratch);
+
 // For each row: x · coefficients, x · y and x · x.
 TileArray multiply(const Tile& x, const Vector& coefficients);
 TileArray dot_rows(const Tile& x, const Tile& y);
@@ -57,6 +60,13 @@ Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch, Upcoming u
 inline Tile whiten(const Tile& x, const RowMatrix& root, RowMatrix& scratch) {
   return whiten(x, root, scratch, Upcoming::after(x));
 }
+
+// state ← keep · state + weight · x, for the rows of `part` in turn. Going forwards, each row of
+// `out` becomes x less the state that it met; going backwards, that state itself.
+void recur_forwards(const Tile& x, const double* keep, const double* weight, Span part,
+                    Vector& state, RowMatrix& out);
+void recur_backwards(const Tile& x, const double* keep, const double* weight, Span part,
+                     Vector& state, RowMatrix& out);
 
 // xᵀ root rootᵀ x for each row, where the root is upper triangular.
 class QuadraticForm {

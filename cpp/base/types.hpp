@@ -15,6 +15,12 @@ using Matrix = Eigen::MatrixXd;
 using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Indices = Eigen::VectorXi;  // row numbers: 32 bits halve their memory
 
+struct Span {
+  Index first;
+  Index count;
+  Index end() const { return first + count; }
+};
+
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 constexpr double square(double x) { return x * x; }

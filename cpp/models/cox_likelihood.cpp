@@ -1,34 +1,9 @@
 #include "models/cox_likelihood.hpp"
 
 #include "base/memory.hpp"
-#include "base/unroll.hpp"
 
 namespace steadfit {
 namespace {
-
-// state ← κ · state + weight · x, for the rows of `part` in turn: forwards if Step is 1, and
-// backwards if it is −1. Each row of `out` becomes result(x, the state that x met).
-template <int Step, class Result>
-[[gnu::flatten]] void recur(const Tile& x, const double* keep, const double* weight, Span part,
-                            Vector& state, RowMatrix& out, const Result& result) {
-  const Index width = x.cols();
-  in_blocks<packs_in(5)>(width / kLanes, [&](Index pack, auto packs) {
-    using Part = Strip<decltype(packs)::value>;
-    const double* const from = x.data() + pack * kLanes;
-    double *const to = out.data() + pack * kLanes, *const stored = state.data() + pack * kLanes;
-    Register running[Part::kRegisters];
-    unroll<Part::kRegisters>([&](int r) { running[r] = Part::load(stored, r); });
-    for (Index left = part.count, i = Step > 0 ? part.first : part.end() - 1; left--; i += Step) {
-      const Register kept = Register::Constant(keep[i]), added = Register::Constant(weight[i]);
-      unroll<Part::kRegisters>([&](int r) {
-        const Register value = Part::load(from + i * width, r);
-        Part::store(to + i * width, r, result(value, running[r]));
-        running[r] = multiply_add(kept, running[r], added * value);
-      });
-    }
-    unroll<Part::kRegisters>([&](int r) { Part::store(stored, r, running[r]); });
-  });
-}
 
 // Writes the product before each factor, and returns the one after all.
 EIGEN_DONT_INLINE double running_product(double product, const double* factors, Index count,
@@ -164,9 +139,10 @@ RowMatrix CoxLikelihood::sum_information(Chunk& chunk, Scratch& scratch) {
                          : in_tie                ? ties[tie].after
                                                  : ties[tie].before;
       const Span part{step - tile.first, std::min(edge, tile.end()) - step};
-      deviate(x, tile.first, part, mean, e);
-      if (feeds_back)
+      recur_forwards(x, &sweep_.keep()[tile.first], &sweep_.share()[tile.first], part, mean, e);
+      if (feeds_back) {
         keep = running_product(keep, &sweep_.keep()[step], part.count, &kept[part.first]);
+      }
       step += part.count;
       if (step < edge) continue;
       auto move = tie_moves_.row(tie).transpose();
@@ -212,22 +188,21 @@ Skew CoxLikelihood::sum_skew(const Chunk& chunk, const RowMatrix& root, Scratch&
     const Span tile = tile_of(chunk.steps, k);
     mean = chunk.tile_means.row(k);
     const Tile x = rows_of(tile, scratch);
-    deviate(x, tile.first, {0, tile.count}, mean, e);
-    const Tile z = whiten(top_rows(e, tile.count), root, whitened, Upcoming::before(x));
     const double *keep = &sweep_.keep()[tile.first], *share = &sweep_.share()[tile.first];
     const double* omega = &weights_.omega[tile.first];
+    recur_forwards(x, keep, share, {0, tile.count}, mean, e);
+    const Tile z = whiten(top_rows(e, tile.count), root, whitened, Upcoming::before(x));
     for (Index end = tile.end(); end > tile.first;) {  // down to each edge of a tied group in turn
       const Index edge = tie < 0 ? -1 : in_tie ? ties[tie].before : ties[tie].after;
       const Index first = std::max(edge, tile.first);
-      recur<-1>(z, keep, omega, {first - tile.first, end - first}, feedback, e,
-                [](const Register&, const Register& state) { return state; });
+      recur_backwards(z, keep, omega, {first - tile.first, end - first}, feedback, e);
       end = first;
       if (end > edge) continue;
       feedback += (in_tie ? 1 : -1) * ties[tie].m2 * moves.row(tie).transpose();
       tie -= in_tie;
       in_tie = !in_tie;
     }
-    const Tile F = top_rows(e, tile.count);
+    const Tile F = top_rows(e, tile.count);  // the deviations have served
     const TileArray overlap = dot_rows(z, F);
     TileArray q = squared_norms(z), along_z(tile.count), along_F(tile.count);
     for (Index i = 0; i < tile.count; ++i) {
@@ -246,16 +221,7 @@ Skew CoxLikelihood::sum_skew(const Chunk& chunk, const RowMatrix& root, Scratch&
 Tile CoxLikelihood::rows_of(Span tile, Scratch& scratch) const {
   const Design& design = model_.design();
   if (sweep_.in_row_order()) return design.tile(tile);
-  for (Index i = 0; i < tile.count; ++i)
-    scratch.gathered.row(i) = design.tile({sweep_.row(tile.first + i), 1});
-  return top_rows(scratch.gathered, tile.count);
-}
-
-// Writes e = x − x̄ and advances x̄, for part of the rows of a tile that begins at `first_step`.
-void CoxLikelihood::deviate(const Tile& x, Index first_step, Span part, Vector& mean,
-                            RowMatrix& e) const {
-  recur<1>(x, &sweep_.keep()[first_step], &sweep_.share()[first_step], part, mean, e,
-           [](const Register& value, const Register& state) -> Register { return value - state; });
+  return gather_rows(design.all_rows(), sweep_.rows(), tile, scratch.gathered);
 }
 
 }  // namespace steadfit

@@ -58,7 +58,6 @@ class CoxLikelihood final : public Likelihood {
   Skew sum_skew(const Chunk& chunk, const RowMatrix& root, Scratch& scratch) const;
 
   Tile rows_of(Span tile, Scratch& scratch) const;
-  void deviate(const Tile& x, Index first_step, Span part, Vector& mean, RowMatrix& e) const;
 
   const Cox& model_;
   const Index width_;

@@ -41,7 +41,7 @@ CoxShares::CoxShares(const Cox& model, const Vector& theta, const Matrix& root)
       enters_(sets_.intervals().enters),
       eta_(linear_predictors(model, theta)),
       sums_(sets_, eta_),
-      risk_means_(sums_.down(model.design().tile({0, sets_.rows()}))) {
+      risk_means_(sums_.down(model.design().all_rows())) {
   centre_and_whiten(padded(root));
   const Vector& count = sums_.count();
   const Index risk_rows = count.size();

@@ -36,13 +36,11 @@ class GlmClusterShares final : public ClusterShares {
       TileArray score(tile.count), weight(tile.count);
       for (Index i = 0; i < tile.count; ++i) {
         const Index row = members_.items[tile.first + i];
-        const double* x = design_.tile({row, 1}).data();
-        double* copy = &share.gathered(i, 0);
-        for (Index j = 0; j < width; j += kLanes) pack_at(copy + j) = pack_at(x + j);
         score[i] = terms_(row, 0);
         weight[i] = terms_(row, 1);
       }
-      const Tile z = whiten(top_rows(share.gathered, tile.count), root_, share.whitened);
+      const Tile x = gather_rows(design_.all_rows(), members_.items, tile, share.gathered);
+      const Tile z = whiten(x, root_, share.whitened);
       add_rows(z, score, share.score);
       if (!share.factored) return add_gram(z, weight, share.information);
       for (Index i = 0; i < tile.count; ++i) {

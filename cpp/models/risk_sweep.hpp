@@ -48,6 +48,7 @@ class RiskSweep {
   // Without start times, step s adds row s.
   bool in_row_order() const { return row_.size() == 0; }
   Index row(Index step) const { return in_row_order() ? step : row_[step]; }
+  const Indices& rows() const { return row_; }
   const Vector& keep() const { return keep_; }
   const Vector& share() const { return share_; }
   const std::vector<Mark>& marks() const { return marks_; }

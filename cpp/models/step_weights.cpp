@@ -35,7 +35,7 @@ void StepWeights::find(const RiskSweep& sweep, const Vector& eta) {
     omega = allocate<Vector>(sweep.keep().size());
     residual = allocate<Vector>(sweep.keep().size());
   }
-  // The events that look at each step's state, and the step's own event. Both are used up below.
+  // d and wδ for each step, in the places of the results that follow from them.
   double *const d = omega.data(), *const observed = residual.data();
   std::fill_n(d, steps, 0);
   std::fill_n(observed, steps, 0);

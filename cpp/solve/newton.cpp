@@ -161,8 +161,10 @@ Summit climb(Objective& objective, Point start, const Constraint& constraint,
     if (near && decrement < 1e-11 && decrement > previous / 2) return stopped(Stop::kConverged);
 
     if (quadratic) {  // one step is exact, and the next removes its rounding error
-      if (summit.iterations == 1 || keeps_its_digits(point, decrement))
+      if (summit.iterations == 1 || keeps_its_digits(point, decrement)) {
+        summit.iterations = 1;
         return stopped(Stop::kConverged);
+      }
       point = objective.at(summit.theta());
       if (!point.valid()) return stopped(Stop::kNoAscent);
       continue;
