@@ -51,19 +51,22 @@ def crossed(first: Ints, second: Ints) -> Ints:
 
 def kept_values(problem: Problem, values: object, name: str) -> NDArray[Any]:
     """One value for each kept row, from values for those or for all of the user's rows."""
-    if isinstance(values, str):
-        values = problem.source.column(values, name)
-    problem.source.refuse_reordered(values, name, problem.dropped)
-    array, kept = as_array(values, name), len(problem.rows)
+    array, kept = as_array(_given(problem, values, name), name), len(problem.rows)
     if len(array) == kept:
         return one_per_row(array, name, kept)
     return np.delete(one_per_row(array, name, problem.input_rows), problem.dropped)
 
 
+def _given(problem: Problem, values: object, name: str) -> object:
+    """The column that was named, or else the values, unless their rows are in another order."""
+    if isinstance(values, str):
+        return problem.source.column(values, name)
+    problem.source.refuse_reordered(values, name, problem.dropped)
+    return values
+
+
 def _codes(problem: Problem, labels: object) -> Ints:
-    problem.source.refuse_reordered(labels, "cluster", problem.dropped)
-    if isinstance(labels, str):
-        labels = problem.source.column(labels, "cluster")
+    labels = _given(problem, labels, "cluster")
     if len(as_array(labels, "cluster")) == len(problem.rows):
         return read_labels(labels, "cluster", len(problem.rows))[0]
     return read_labels(labels, "cluster", problem.input_rows, problem.dropped)[0]

@@ -76,7 +76,8 @@ def per_row(data: object, values: object, name: str, rows: int) -> Floats:
         values = read_column(data, values, argument=name)
     elif np.isscalar(values):
         values = np.full(rows, values)
-    Source(data, has_columns=False).refuse_reordered(values, name)
+    else:
+        Source(data, has_columns=False).refuse_reordered(values, name)
     return finite_vector(values, name, rows)
 
 
