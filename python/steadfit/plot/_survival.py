@@ -109,6 +109,9 @@ def _by_exposure(
     problem = fit._estimate.problem
     if problem.encoder is None:
         observed = fit._estimate.X[:, fit.names.index(column)]
+        rounding = 1e-11 * np.abs(observed).max()  # the core's centring can move the last digits
+        for value in estimates.index.unique(0):
+            observed[np.abs(observed - value) <= rounding] = value
     else:
         observed = problem.encoder.data[column].to_numpy()
     curves, groups = [], []
