@@ -38,6 +38,11 @@ class Spec:
     max_threads: int | None = None
 
     @property
+    def absorbs_constants(self) -> bool:
+        """Whether an intercept, or Cox's baseline hazard, takes up any constant column."""
+        return self.intercept or self.family == "cox"
+
+    @property
     def threads(self) -> int:
         return thread_count(self.max_threads)
 
@@ -68,8 +73,13 @@ class Rows:
         return _product(self.frequencies, self.trials)
 
     @property
+    def has_sizes(self) -> bool:
+        """Whether there are weights, frequencies or trials, of which a 0 leaves a row out."""
+        return self.weights is not None or self.repeats is not None
+
+    @property
     def copies(self) -> Floats:
-        """The same, with ones where there are no repeats."""
+        """`repeats`, with ones where there are none."""
         return np.ones(len(self)) if self.repeats is None else self.repeats
 
     @cached_property

@@ -10,7 +10,7 @@ from scipy import special
 
 from ._types import Floats
 
-METHOD_NAMES = {"lr": "likelihood-ratio", "wald": "Wald"}
+_METHOD_NAMES = {"lr": "Likelihood-ratio", "wald": "Wald"}
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,10 @@ class Test:
     def __str__(self) -> str:
         finite = math.isfinite(self.df_denominator)
         law = f"F({self.df}, {self.df_denominator:.6g})" if finite else f"chi-square({self.df})"
-        name = METHOD_NAMES[self.method].capitalize()
-        return f"{name} test: {law} = {self.statistic:.4g}, p {_pvalue_relation(self.pvalue)}"
+        name = _METHOD_NAMES[self.method]
+        return (
+            f"{name} test: {law} = {self.statistic:.4g}, {p_relation(format_pvalue(self.pvalue))}"
+        )
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,6 @@ def format_pvalue(pvalue: float) -> str:
     return f"{pvalue:.1e}" if pvalue < 1e-4 else f"{pvalue:.4f}"
 
 
-def _pvalue_relation(pvalue: float) -> str:
-    text = format_pvalue(pvalue)
-    return f"< {text[1:]}" if text.startswith("<") else f"= {text}"
+def p_relation(text: str) -> str:
+    """A formatted p-value, as in `p = 0.03` or `p < 0.001`."""
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"

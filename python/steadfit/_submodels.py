@@ -49,5 +49,5 @@ def fit_independent(problem: Problem, X: Floats) -> Reduced:
 
 def _empty_columns(problem: Problem, X: Floats) -> set[int]:
     spec = problem.spec
-    level = X[0] if spec.intercept or spec.family == "cox" else 0
+    level = X[0] if spec.absorbs_constants else 0
     return set((np.flatnonzero(np.equal(X, level).all(axis=0)) + spec.intercept).tolist())

@@ -60,7 +60,7 @@ def require_refittable(fit: object, caller: str) -> None:
     problem = fit._estimate.problem
     if not problem.terms:
         raise InputError(f"The model has no terms for {caller}() to show. Add one.")
-    if not problem.spec.intercept and problem.spec.family != "cox":
+    if not problem.spec.absorbs_constants:
         raise InputError(
             f"{caller}() needs a model with an intercept, which gives each of its fits a baseline. "
             "Fit the model with one."

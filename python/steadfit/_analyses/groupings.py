@@ -62,9 +62,7 @@ def _model_column(problem: Problem, name: str) -> Grouping:
 def _is_factor(problem: Problem, name: str) -> bool:
     """Then its levels passed the fit's checks, perhaps because the formula declared them."""
     encoder = problem.encoder
-    return encoder is not None and any(
-        term.variables == {name} and encoder.levels(label) for label, term in encoder.terms.items()
-    )
+    return encoder is not None and any(map(encoder.levels, encoder.terms_of(name)))
 
 
 def _grouping(frame: Frame, name: str, kept: Ints, *, is_checked: bool = False) -> Grouping:

@@ -12,7 +12,7 @@ from .._formula import Encoder
 from .._frames.frame import Frame, read_column
 from .._inputs.numbers import finite_vector
 from .._limits import MAX_SCENARIO_VALUES
-from .._predictions.new_rows import NewRows, new_rows, offset_argument
+from .._predictions.new_rows import NewRows, new_rows, offset_argument, refuse_without_data
 from .._results.lookup import known_name
 from .._wording import counted, listing
 
@@ -22,8 +22,8 @@ def scenarios(
 ) -> tuple[str, dict[Any, NewRows]]:
     """The exposure's name, and the rows at each value. The reference comes first."""
     problem, encoder = estimate.problem, estimate.problem.encoder
-    if data is None and offset is not None:
-        raise InputError("offset= belongs to new rows. Pass data too, or leave it out.")
+    if data is None:
+        refuse_without_data(offset=offset)
     if encoder is None:
         name = known_name(exposure, problem.terms, "column")
         rows, column = new_rows(estimate, data, offset), problem.names.index(name)
@@ -92,8 +92,7 @@ def _values(
 
 def _levels(name: str, observed: "pd.Series[Any]", encoder: Encoder | None) -> list[Any]:
     distinct = observed.drop_duplicates().sort_values().tolist()
-    for label, term in encoder.terms.items() if encoder else ():
-        factor = encoder.levels(label) if encoder and term.variables == {name} else None
+    for factor in map(encoder.levels, encoder.terms_of(name)) if encoder else ():
         if factor is not None and set(factor.levels) == set(distinct):
             return sorted(factor.levels, key=lambda level: level != factor.reference)
     if len(distinct) < 2 or (len(distinct) > 2 and observed.dtype.kind != "O"):

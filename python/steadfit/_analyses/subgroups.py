@@ -24,6 +24,7 @@ from .groupings import Grouping, read_groupings
 OK = "ok"
 _SEPARATED = "separated: use firth=True"
 _NOT_ESTIMABLE = "not estimable"
+_NO_ERROR = "error not estimable"
 
 
 def subgroups(
@@ -137,7 +138,7 @@ class _Analysis:
                 return math.nan, _NOT_ESTIMABLE
             pooled = with_same_covariance(self.fit, estimate, members)
             if np.isnan(pooled.se[-len(tested) :]).any():
-                return math.nan, "error not estimable"
+                return math.nan, _NO_ERROR
             return pooled.test(*tested).pvalue, OK
         except SeparationError:
             return math.nan, _SEPARATED
@@ -148,7 +149,7 @@ class _Analysis:
 def _status(row: Effect) -> str:
     if math.isnan(row.estimate):
         return _NOT_ESTIMABLE
-    return "error not estimable" if math.isnan(row.se) else OK
+    return _NO_ERROR if math.isnan(row.se) else OK
 
 
 def _first_sentence(error: InputError) -> str:
@@ -157,8 +158,7 @@ def _first_sentence(error: InputError) -> str:
 
 def _term_named(problem: Problem, name: str) -> str:
     """`arm` also names `C(arm, Treatment("placebo"))`, if that is the only term made of it."""
-    terms = problem.encoder.terms if problem.encoder else {}
-    made_of = [label for label, term in terms.items() if term.variables == {str(name)}]
+    made_of = problem.encoder.terms_of(str(name)) if problem.encoder else []
     return made_of[0] if len(made_of) == 1 else known_name(name, problem.terms, "term")
 
 

@@ -16,15 +16,15 @@ def leverage(estimate: Estimate) -> Floats:
 
 def score_residuals(estimate: Estimate) -> Floats:
     """Each row's term in the unpenalized score, at a dispersion of 1."""
-    return _whitened_scores(estimate) @ np.linalg.inv(estimate.root)
+    return whitened_scores(estimate) @ np.linalg.inv(estimate.root)
 
 
 def dfbeta(estimate: Estimate) -> Floats:
     """To first order, how far each row moves the coefficients: score times inverse information."""
-    return _whitened_scores(estimate) @ estimate.root.T
+    return whitened_scores(estimate) @ estimate.root.T
 
 
-def _whitened_scores(estimate: Estimate) -> Floats:
+def whitened_scores(estimate: Estimate) -> Floats:
     if not estimate.problem.names:
         return np.empty((len(estimate.problem.rows), 0))
     return core_of(estimate).scores()

@@ -32,7 +32,7 @@ class Covariance:
     estimate: Estimate
     meat: Floats
     df: Floats
-    # Whether the likelihood describes the data: then its limits and tests are the default.
+    # Whether the likelihood describes the data.
     trusts_likelihood: bool = True
     # Whether rows are weighted or dependent, so that the likelihood's limits would be wrong.
     forbids_likelihood: bool = False
@@ -42,6 +42,11 @@ class Covariance:
     blind: Floats | None = None  # orthonormal rows: the directions in which the meat says nothing
     satterthwaite: Satterthwaite | None = None  # if each contrast has its own degrees of freedom
     few_rows: FewRows | None = None  # if those that rest on few rows have
+
+    @property
+    def uses_likelihood(self) -> bool:
+        """Whether limits and tests are by default the likelihood's, and not Wald's."""
+        return self.trusts_likelihood and self.estimate.problem.spec.family != "gaussian"
 
     @property
     def on_few_rows(self) -> Bools:

@@ -98,6 +98,10 @@ class Encoder:
             copy=True,
         )
 
+    def terms_of(self, column: str) -> list[str]:
+        """The terms that are made of this column alone."""
+        return [label for label, term in self.terms.items() if term.variables == {column}]
+
     def levels(self, term: str) -> Levels | None:
         """The levels of a term that is one factor coded against a reference, or else None."""
         self._check_terms([term])

@@ -14,7 +14,7 @@ from .._extras import needs_extra
 from .._fit import Fit
 from .._inputs.options import optional_text, whole_number
 from .._reports.labels import Relabelling
-from .._reports.sheet import Sheet
+from .._reports.sheet import NO_MATH, Sheet
 from .cells import estimate_text, pvalue_text
 from .lines import listing_of
 
@@ -57,7 +57,7 @@ class PaperTable:
         """The table as an HTML fragment, with its styles."""
         table = self._make("html", gt_style={"source_notes_font_size": "12px"})
         left = "<style>.steadfit th.gt_stub { text-align: left !important; }</style>"
-        return f'<div class="steadfit tex2jax_ignore mathjax_ignore">{left}{table}</div>'
+        return f'<div class="steadfit {NO_MATH}">{left}{table}</div>'
 
     def latex(self, label: str | None = None) -> str:
         """The table for a document that loads `booktabs`, `makecell` and `threeparttable`.

@@ -32,8 +32,7 @@ def new_rows(estimate: Estimate, data: object, offset: object, *, strata: bool =
     """The rows of `data`, or without it the fitted ones. Only a formula can find new strata."""
     problem = estimate.problem
     if data is None:
-        if offset is not None:
-            raise InputError("offset= belongs to new rows. Pass data too, or leave it out.")
+        refuse_without_data(offset=offset)
         return NewRows(estimate.X, problem.rows.offset, problem.rows.strata)
     if problem.encoder is None:
         X, total, codes = _matrix(data, problem.names[problem.spec.intercept :]), None, None
@@ -55,6 +54,12 @@ def new_rows(estimate: Estimate, data: object, offset: object, *, strata: bool =
     if problem.spec.intercept:
         X = np.column_stack([np.ones(len(X)), X])
     return NewRows(X, total, codes)
+
+
+def refuse_without_data(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise InputError(f"{name}= belongs to new rows. Pass data too, or leave it out.")
 
 
 @per_estimate

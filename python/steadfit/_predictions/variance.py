@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._covariance import Covariance
-from .._covariance.freedom import core_of
 from .._covariance.groups import crossed
+from .._covariance.influence import whitened_scores
 from .._types import Floats, Ints
 
 _ALL = slice(None)
@@ -97,9 +97,7 @@ class RobustVariances:
     def __init__(self, covariance: Covariance) -> None:
         self._covariance, self._ways = covariance, groupings_of(covariance)
         self.all_units = self.units(_ALL)
-        estimate = covariance.estimate
-        none = np.empty((len(estimate.problem.rows), 0))
-        scores = core_of(estimate).scores() if estimate.problem.names else none
+        scores = whitened_scores(covariance.estimate)
         self._scores = [units.totals(scores) for units in self.all_units]
         self._meats = np.array([totals.T @ totals for totals in self._scores])
         self._factors = small_sample_factor(covariance, [[len(s) - 1] for s in self._scores])

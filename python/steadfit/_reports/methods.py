@@ -33,7 +33,7 @@ def table_notes(fit: Inference) -> Iterator[str]:
     """For the foot of a table. They also hold for refits on other rows or terms."""
     problem, kind = fit._estimate.problem, fit._covariance.kind
     name, penalized = model_name(problem.spec), "penalized " * problem.spec.firth
-    if fit._uses_likelihood(None, "lr"):
+    if fit._covariance.uses_likelihood:
         method = f"Profile {penalized}likelihood intervals and {penalized}likelihood-ratio tests"
     else:
         errors = "model-based" if kind == "model" else f"{kind} sandwich"
@@ -76,8 +76,7 @@ def _data(fit: Inference) -> Iterator[str]:
     text = f"It was fitted to {counted(fit.n, 'observation' if rows.start is None else 'interval')}"
     text += "" if fit.events is None else f" with {counted(fit.events, 'event')}"
     if len(fit.dropped):
-        sized = rows.weights is not None or rows.repeats is not None
-        reason = "missing values" + " or a weight or count of 0" * sized
+        reason = "missing values" + " or a weight or count of 0" * rows.has_sizes
         text += f", after leaving out {counted(len(fit.dropped), 'row')} with {reason}"
     yield f"{text}."
     if separation := fit.separation:
@@ -102,7 +101,7 @@ def _inference(fit: Inference) -> Iterator[str]:
         details = f", with {details}" if details else ""
         yield f"Standard errors are from the {name} ({sources}){details}."
     penalized, degrees = "penalized " * spec.firth, fit.df
-    if fit._uses_likelihood(None, "lr"):
+    if covariance.uses_likelihood:
         yield (
             f"Confidence intervals are profile {penalized}likelihood intervals, and p-values are "
             f"from {penalized}likelihood-ratio tests."

@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+# These HTML classes keep a notebook from reading dollar signs in names as mathematics.
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -37,9 +40,7 @@ class Sheet:
         body = "".join(row(cells, "td") for cells in self.rows)
         table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
         notes = "<br>".join(map(escape, self.notes))
-        # The classes keep a notebook from reading dollar signs in names as mathematics.
-        classes = "tex2jax_ignore mathjax_ignore"
-        return f'<div class="{classes}"><p>{heading}</p>{table}<p>{notes}</p></div>'
+        return f'<div class="{NO_MATH}"><p>{heading}</p>{table}<p>{notes}</p></div>'
 
 
 def number(value: float, digits: int = 4) -> str:

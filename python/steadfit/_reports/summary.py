@@ -68,8 +68,7 @@ def _facts(fit: Inference) -> Iterator[str]:
         used += f" ({fit.n:,} observations)"
     dropped = f"{len(fit.dropped):,} dropped"
     if len(fit.dropped):
-        sized = rows.weights is not None or rows.repeats is not None
-        dropped += " for missing values" + (" or a size of 0" if sized else "")
+        dropped += " for missing values" + (" or a size of 0" if rows.has_sizes else "")
     facts = [used, dropped]
     if fit.events is not None:
         facts.append(counted(fit.events, "event"))
@@ -103,7 +102,7 @@ def _method_notes(fit: Inference) -> Iterator[str]:
     """How the errors, limits and p-values were made."""
     penalized = "penalized " if fit._estimate.problem.spec.firth else ""
     degrees = np.unique(fit.df[~np.isnan(fit.df)])
-    if fit._uses_likelihood(None, "lr"):
+    if fit._covariance.uses_likelihood:
         method = f"Limits: profile {penalized}likelihood. Tests: {penalized}likelihood ratio."
     elif len(degrees) and np.isinf(degrees).all():
         method = "Limits and tests: Wald, normal."

@@ -189,7 +189,7 @@ class Inference:
                 values[:, [0, 2, 3]] = np.exp(values[:, [0, 2, 3]])
         columns = ["estimate", "se", "lower", "upper", "statistic", "pvalue"]
         table = pd.DataFrame(values, pd.Index(self.names, name="term"), columns)
-        limits, tests = ("profile", "lr") if self._uses_likelihood(None, "lr") else ("wald", "wald")
+        limits, tests = ("profile", "lr") if self._covariance.uses_likelihood else ("wald", "wald")
         table.attrs = {"se": self._covariance.label, "interval": limits, "pvalue": tests}
         return table
 
@@ -204,11 +204,11 @@ class Inference:
 
     def _uses_likelihood(self, method: str | None, its_name: str) -> bool:
         covariance = self._covariance
-        is_linear = self._estimate.problem.spec.family == "gaussian"
         if method is None:
-            return covariance.trusts_likelihood and not is_linear
+            return covariance.uses_likelihood
         if choice(method, "method", (its_name, "wald")) == "wald":
             return False
+        is_linear = self._estimate.problem.spec.family == "gaussian"
         if covariance.forbids_likelihood or (is_linear and not covariance.trusts_likelihood):
             raise InputError(
                 f"method={method!r} would ignore this fit's {covariance.kind} covariance. "

@@ -66,7 +66,7 @@ def _evident_fault(problem: Problem, values: Floats) -> Status | None:
         return Status.TOO_FEW_ROWS
     if np.isinf(values).any():
         return Status.OUT_OF_RANGE
-    absorbed = spec.intercept or spec.family == "cox" or values[0] == 0
+    absorbed = spec.absorbs_constants or values[0] == 0
     return Status.CONSTANT if absorbed and values.min() == values.max() else None
 
 

@@ -70,7 +70,7 @@ def _plan(fit: Fit, level: float | None, threads: int) -> Plan:
         kind=covariance.kind,
         hac=covariance.hac,
         clusters=covariance.clusters,
-        uses_likelihood=fit._uses_likelihood(None, "lr"),
+        uses_likelihood=covariance.uses_likelihood,
         level=level,
         threads=threads,
     )

@@ -13,9 +13,9 @@ from .._inputs.labels import read_labels
 from .._inputs.rows import RowChecker
 from .._inputs.times import time_ranks
 from .._models import build_model
-from .._predictions.new_rows import new_rows, per_row
+from .._predictions.new_rows import new_rows, per_row, refuse_without_data
 from .._predictions.variance import Units
-from .._problem import Problem
+from .._problem import NO_ROWS, Problem
 from .._types import Floats, Ints
 from .sums import need_cox
 
@@ -52,8 +52,7 @@ def concordance(
     model = need_cox(estimate, "concordance()")
     if data is not None:
         return _of_new_rows(estimate, data, outcome, offset)
-    if given := [name for name, v in {**outcome, "offset": offset}.items() if v is not None]:
-        raise InputError(f"{given[0]}= belongs to new rows. Pass data too, or leave it out.")
+    refuse_without_data(**outcome, offset=offset)
     return _count(model, estimate.problem, estimate.eta, covariance.clusters)
 
 
@@ -80,7 +79,7 @@ def _of_new_rows(
         inputs["strata"] = read_labels(strata, "strata", len(new))[0]
     spec = replace(problem.spec, ties="breslow")
     rows, _ = RowChecker(spec, {"y": "event"}).read(inputs, len(new))
-    problem = Problem(spec, rows, (), np.empty(0, np.int64))
+    problem = Problem(spec, rows, (), NO_ROWS)
     model = build_model(problem, [])
     assert isinstance(model, _core.Cox)
     return _count(model, problem, new.predictor(estimate.coef), ())

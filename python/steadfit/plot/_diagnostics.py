@@ -8,6 +8,7 @@ from .._fit import Fit
 from .._inputs.options import choice
 from .._paper.cells import pvalue_text
 from .._reports.labels import Labeller
+from .._significance import p_relation
 from .._types import Floats
 from ._canvas import BLUE, GREY, GUIDE, LITERAL, VERMILION, axes, legend, one_column, require
 
@@ -94,8 +95,7 @@ def schoenfeld(
     ax.set_ylabel(f"Log hazard ratio for {label}", **LITERAL)
     term = next(term for term, columns in problem.terms.items() if column in columns)
     pvalue = pvalue_text(check.table["pvalue"].iloc[list(problem.terms).index(term)])
-    relation = f"< {pvalue[1:]}" if pvalue.startswith("<") else f"= {pvalue}"
-    test = f"test for a trend in {Labeller().term(problem, term)}: p {relation}"
+    test = f"test for a trend in {Labeller().term(problem, term)}: {p_relation(pvalue)}"
     entries = [(line, "Smooth" + " ± 2 se" * (not check.robust)), (constant, f"Estimate ({test})")]
     legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
