@@ -1,6 +1,6 @@
 """From a formula and a data frame to design arrays."""
 
 from .design import Design, build_design
-from .encoder import Encoded, Encoder, Levels, Term
+from .encoder import Encoder
 
-__all__ = ["Design", "Encoded", "Encoder", "Levels", "Term", "build_design"]
+__all__ = ["Design", "Encoder", "build_design"]

@@ -13,7 +13,6 @@ from .._frames.columns import as_numbers, read
 from .._frames.frame import Frame
 from .._frames.labels import Column, Labels, as_labels, level_name
 from .._types import Floats, Ints
-from .._wording import listing
 from .evaluation import Memory, Scope
 from .expressions import Expression
 from .factors import Factor, Values, column_of, subject_of
@@ -104,7 +103,6 @@ class Encoder:
 
     def levels(self, term: str) -> Levels | None:
         """The levels of a term that is one factor coded against a reference, or else None."""
-        self._check_terms([term])
         blocks = self.layout[term]
         if len(self.terms[term].factors) > 1 or not blocks:
             return None
@@ -148,7 +146,6 @@ class Encoder:
 
     def subset(self, terms: Sequence[str]) -> "Encoder":
         """The same coding of only these terms, in the model's order. Strata and offsets stay."""
-        self._check_terms(terms)
         kept = tuple(term for term in self.parsed.terms if term.label in terms)
         parsed = replace(self.parsed, terms=kept)
         sources = [*(term.source for term in kept), *parsed.special_sources]
@@ -180,13 +177,6 @@ class Encoder:
 
     def _blocks(self) -> list[Block]:
         return [block for blocks in self.layout.values() for block in blocks]
-
-    def _check_terms(self, terms: Sequence[str]) -> None:
-        if unknown := [term for term in terms if term not in self.layout]:
-            raise InputError(
-                f"The model has no term {listing(unknown)}. Its terms are "
-                f"{listing(list(self.layout), 20)}."
-            )
 
     def _like_fitted(self, name: str, column: Column) -> Column:
         """A new column in the fitted one's form, whatever its own dtype."""

@@ -1,6 +1,5 @@
 """One column of any library, read as a NumPy array or as labels."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -68,11 +67,9 @@ def _from_numpy(values: Array, subject: str) -> Raw:
     kind = values.dtype.kind
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
-    if kind in "biu":
-        return Raw(values, None)
-    if kind == "f":
-        if values.itemsize not in (4, 8):
-            values = values.astype(np.float64)
+    if kind == "f" and values.itemsize not in (4, 8):
+        values = values.astype(np.float64)
+    if kind in "biuf":
         return Raw(values, None)
     if kind in "mM":
         if np.datetime_data(values.dtype)[0] not in ("s", "ms", "us", "ns"):  # All pandas has.
@@ -155,7 +152,6 @@ def _from_narwhals(series: nw.Series[Any], subject: str) -> Raw:
 
 def _polars_labels(series: nw.Series[Any]) -> Labels:
     dtype, text = series.dtype, series.cast(nw.String)
-    ordered = isinstance(dtype, nw.Enum)
     if isinstance(dtype, nw.Enum):
         levels = list(dtype.categories)
     else:
@@ -163,8 +159,8 @@ def _polars_labels(series: nw.Series[Any]) -> Labels:
     if not levels:
         return Labels(np.full(len(series), -1), [])
     codes = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
-    labels = Labels(codes.fill_null(-1).to_numpy(), levels)
-    return replace(labels, declared=dtype != nw.String, ordered=ordered)
+    declared, ordered = dtype != nw.String, isinstance(dtype, nw.Enum)
+    return Labels(codes.fill_null(-1).to_numpy(), levels, declared, ordered)
 
 
 def _with_nulls(filled: Array, nulls: Bools, subject: str) -> Raw:

@@ -31,11 +31,7 @@ def predict(estimate: Estimate, data: object, kind: str | None, offset: object) 
 
 
 def predict_interval(
-    covariance: Covariance,
-    data: object,
-    kind: str | None,
-    offset: object,
-    level: float,
+    covariance: Covariance, data: object, kind: str | None, offset: object, level: float
 ) -> pd.DataFrame:
     import pandas as pd
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,17 +25,18 @@ _NEARLY_EXACT = 1e-12
 
 
 def scan_block(plan: Plan, block: Block) -> Findings:
-    problem = plan.problem.with_spec(max_threads=plan.threads)
-    plan, values = replace(plan, problem=problem), block.values
-    if not values.flags.f_contiguous:  # or each value of a column would lie on a page of its own
-        values = np.ascontiguousarray(values)
+    # Otherwise each value of a column would lie on a page of its own.
+    if not block.values.flags.f_contiguous:
+        block = block._replace(values=np.ascontiguousarray(block.values))
 
-    findings = no_findings(values.shape[1])
-    if plan.kind == "model" or (plan.kind in _CORE_SANDWICHES and problem.spec.family != "cox"):
-        _settle_in_core(plan, block._replace(values=values), findings)
+    findings = no_findings(block.values.shape[1])
+    if plan.kind == "model" or (
+        plan.kind in _CORE_SANDWICHES and plan.problem.spec.family != "cox"
+    ):
+        _settle_in_core(plan, block, findings)
     unsettled = np.flatnonzero(np.isnan(findings["estimate"]))
     settled = len(findings) - len(unsettled)
-    for done, finding in enumerate(_single_fits(plan, block._replace(values=values), unsettled)):
+    for done, finding in enumerate(_single_fits(plan, block, unsettled)):
         findings[unsettled[done]] = finding[0]
         if block.progress:
             block.progress(settled + done + 1)

@@ -64,7 +64,7 @@ def scan(fit: Fit, candidates: object, *, level: float | None = None) -> pd.Data
 def _plan(fit: Fit, level: float | None, threads: int) -> Plan:
     estimate, covariance = fit._estimate, fit._covariance
     return Plan(
-        problem=replace(estimate.problem, encoder=None),
+        problem=replace(estimate.problem, encoder=None).with_spec(max_threads=threads),
         columns=estimate.X[:, estimate.problem.spec.intercept :],
         start=np.append(estimate.coef, 0),
         kind=covariance.kind,

@@ -26,11 +26,7 @@ _VALUES_PER_POINT = 20  # roughly, in the result and on the way to it
 
 
 def survival(
-    covariance: Covariance,
-    data: object,
-    times: object,
-    offset: object,
-    level: float,
+    covariance: Covariance, data: object, times: object, offset: object, level: float
 ) -> pd.DataFrame:
     import pandas as pd
 

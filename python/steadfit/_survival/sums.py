@@ -36,10 +36,6 @@ class CoxSums:
         weights = estimate.problem.likelihood_weights
         self.weights = np.ones(len(rows)) if weights is None else weights
 
-    def down(self, values: Floats) -> Floats:
-        """The risk-weighted mean of the rows' values in each risk row."""
-        return self._sums.down(values)
-
     def up(self, values: Floats) -> Floats:
         """Each row's share of the risk rows' values, for a vector or for each column."""
         return self._sums.up(values) if values.ndim == 2 else self.up(values[:, None])[:, 0]
@@ -66,8 +62,8 @@ class CoxSums:
 
     @cached_property
     def means(self) -> Floats:
-        """Their means in each risk row."""
-        return self.down(self.X)
+        """Their risk-weighted means in each risk row."""
+        return self._sums.down(self.X)
 
     @cached_property
     def schoenfeld(self) -> Floats:
