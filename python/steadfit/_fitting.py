@@ -48,10 +48,10 @@ def fit_arrays(
     strata, levels = inputs.get("strata"), None
     if strata is not None:
         strata, levels = read_labels(strata, "strata", len(matrix))
-    rows, counts = RowChecker(spec, labels).read({**inputs, "strata": strata}, len(matrix))
+    rows, used = RowChecker(spec, labels).read({**inputs, "strata": strata}, len(matrix))
     dropped = NO_ROWS
-    if counts is not None:
-        dropped, matrix = np.flatnonzero(~counts), matrix[counts]
+    if used is not None:
+        dropped, matrix = np.flatnonzero(~used), matrix[used]
     problem = Problem(spec, rows, all_names, dropped, source=source, strata_levels=levels)
     return _fit(problem, [matrix], cov, cluster, init)
 

@@ -7,11 +7,10 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._source import Source
 from ._threads import thread_count
-from ._types import Bools, Floats, Ints
+from ._types import Array, Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from ._formula import Encoder
@@ -127,7 +126,7 @@ class Problem:
     dropped: Ints  # positions of the user's rows that were left out
     encoder: Encoder | None = None  # with a formula only
     source: Source = field(default_factory=Source)
-    strata_levels: NDArray[Any] | None = None  # the label of each code, without a formula
+    strata_levels: Array | None = None  # the label of each code, without a formula
 
     @cached_property
     def terms(self) -> dict[str, tuple[int, ...]]:

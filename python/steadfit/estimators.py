@@ -45,10 +45,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 "earlier in the pipeline."
             )
         X = as_floats(X, "X")
-        rows, counts = RowChecker(spec, {}).read(inputs, len(X))
+        rows, used = RowChecker(spec, {}).read(inputs, len(X))
         dropped = NO_ROWS
-        if counts is not None:
-            dropped, X = np.flatnonzero(~counts), X[counts]
+        if used is not None:
+            dropped, X = np.flatnonzero(~used), X[used]
         names = tuple(getattr(self, "feature_names_in_", default_names(X.shape[1])))
         problem = Problem(spec, rows, (INTERCEPT,) * spec.intercept + names, dropped)
         self._estimate, kept, _ = fit_independent(problem, X)

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._errors import InputError
 from .._inputs.labels import factorize, read_labels
 from .._inputs.numbers import as_array, one_per_row
 from .._problem import Problem
-from .._types import Ints
+from .._types import Array, Ints
 
 
 def ways_of(cluster: Any) -> list[object]:
@@ -49,7 +48,7 @@ def crossed(first: Ints, second: Ints) -> Ints:
     return factorize(first * (second.max() + 1) + second)[0]
 
 
-def kept_values(problem: Problem, values: object, name: str) -> NDArray[Any]:
+def kept_values(problem: Problem, values: object, name: str) -> Array:
     """One value for each kept row, from values for those or for all of the user's rows."""
     array, kept = as_array(_given(problem, values, name), name), len(problem.rows)
     if len(array) == kept:

@@ -1,15 +1,13 @@
 """Turns the times of a series into whole numbers of periods."""
 
 from datetime import date
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._errors import InputError
 from .._inputs.numbers import finite_vector
 from .._problem import Problem
-from .._types import Floats, Ints
+from .._types import Array, Floats, Ints
 from .._wording import counted
 from .groups import kept_values
 
@@ -53,7 +51,7 @@ def periods(problem: Problem, time: object) -> tuple[Ints, Floats]:
     return ranks, steps
 
 
-def _times(problem: Problem, time: object) -> NDArray[Any]:
+def _times(problem: Problem, time: object) -> Array:
     name = "HAC's time"
     values = kept_values(problem, time, name)
     if values.dtype.kind == "O" and isinstance(values[0], date):
@@ -67,7 +65,7 @@ def _times(problem: Problem, time: object) -> NDArray[Any]:
     return values
 
 
-def _in_calendar_units(dates: NDArray[Any]) -> NDArray[Any]:
+def _in_calendar_units(dates: Array) -> Array:
     for shifted in (dates, dates + np.timedelta64(1, "D")):  # The second finds ends of months.
         months = shifted.astype("datetime64[M]")
         into_month = shifted - months

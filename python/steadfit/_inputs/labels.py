@@ -1,19 +1,16 @@
 """Strata and clusters: a label of any type for each row, as codes from 0."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from .._errors import InputError
-from .._types import Ints
+from .._types import Array, Ints
 from .._wording import counted
 from .numbers import DROP_ADVICE, as_array, is_missing, one_per_row
 
 
 def read_labels(
     values: object, name: str, rows: int, dropped: Ints | None = None
-) -> tuple[Ints, NDArray[Any]]:
+) -> tuple[Ints, Array]:
     """The code of each row that is not dropped, and the label of each code."""
     array = one_per_row(as_array(values, name), name, rows)
     kept = slice(None) if dropped is None else np.delete(np.arange(rows), dropped)
@@ -27,7 +24,7 @@ def read_labels(
     return _read_as_a_formula_does(source, name, kept)
 
 
-def factorize(labels: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
+def factorize(labels: Array) -> tuple[Ints, Array]:
     """Codes from 0 in the order of the labels, and the distinct labels."""
     is_integer = labels.dtype.kind in "iu" and len(labels)
     if is_integer and labels.min() >= 0 and labels.max() < 4 * len(labels):
@@ -38,9 +35,7 @@ def factorize(labels: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
     return codes, levels
 
 
-def _read_as_a_formula_does(
-    values: object, name: str, kept: Ints | slice
-) -> tuple[Ints, NDArray[Any]]:
+def _read_as_a_formula_does(values: object, name: str, kept: Ints | slice) -> tuple[Ints, Array]:
     from .._frames.columns import read  # these bring pandas, which numbers do not need
     from .._frames.labels import Labels
     from .._frames.text import check_levels
@@ -67,6 +62,6 @@ def _is_whole(label: object) -> bool:
     return isinstance(label, tuple) and not any(map(is_missing, label))
 
 
-def _refuse_missing(missing: NDArray[Any], name: str) -> None:
+def _refuse_missing(missing: Array, name: str) -> None:
     if count := int(missing.sum()):
         raise InputError(f"{name} has {counted(count, 'missing value')}. {DROP_ADVICE}")

@@ -3,19 +3,18 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._errors import InputError
 from .._limits import MAX_MAGNITUDE
-from .._types import Bools, Floats, Ints
+from .._types import Array, Bools, Floats, Ints
 from .._wording import counted, listing
 
 DROP_ADVICE = "Drop those rows or fill them in; a fit from a formula drops incomplete rows."
 _DOUBLE = np.dtype(np.float64)
 
 
-def as_array(values: object, name: str) -> NDArray[Any]:
+def as_array(values: object, name: str) -> Array:
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         masked = counted(int(values.mask.sum()), "masked value")
         raise InputError(f"{name} has {masked}. {DROP_ADVICE}")
@@ -49,7 +48,7 @@ def as_floats(values: object, name: str) -> Floats:
         return array.astype(_DOUBLE)
 
 
-def one_per_row(array: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
+def one_per_row(array: Array, name: str, rows: int) -> Array:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -109,7 +108,7 @@ def _from_mixed_frame(frame: Any, name: str) -> Floats:
     return numbers
 
 
-def _from_objects(array: NDArray[Any], name: str) -> Floats:
+def _from_objects(array: Array, name: str) -> Floats:
     numbers = np.empty(array.size)
     for index, value in enumerate(array.flat):
         try:

@@ -50,7 +50,7 @@ class RowChecker:
         self._spec, self._labels, self._kept = spec, labels, kept
 
     def read(self, inputs: Mapping[str, object], count: int) -> tuple[Rows, Bools | None]:
-        """The rows that count, and which those are if any do not. Strata are codes already."""
+        """The rows that are used, and which those are if any is not. Strata are codes already."""
         if not 0 < count <= MAX_ROWS:
             raise InputError(f"The data have {count:,} rows. Pass from 1 to {MAX_ROWS:,}.")
         arrays: dict[str, Any] = {
@@ -58,21 +58,21 @@ class RowChecker:
             for name, v in inputs.items()
             if v is not None or name in ("y", "time")
         }
-        rows, counts = Rows(**arrays), None
+        rows, used = Rows(**arrays), None
         for name in SIZES:
             if name in arrays:
                 self._check_size(arrays[name], name)
-                counts = arrays[name] > 0 if counts is None else counts & (arrays[name] > 0)
+                used = arrays[name] > 0 if used is None else used & (arrays[name] > 0)
         self._check_outcome(rows)
-        if counts is not None and counts.all():
-            counts = None
-        if counts is not None:
-            if not counts.any():
+        if used is not None and used.all():
+            used = None
+        if used is not None:
+            if not used.any():
                 given = " or ".join(name for name in SIZES if name in arrays)
                 raise InputError(f"Every row has {given} of 0. Keep at least one row.")
-            rows = rows.take(counts)
-        self._check_totals(rows)
-        return rows, counts
+            rows = rows.take(used)
+        self._check_events(rows)
+        return rows, used
 
     def _label(self, name: str) -> str:
         return self._labels.get(name, name)
@@ -122,7 +122,7 @@ class RowChecker:
             remedy = "A row is at risk in (start, stop], so correct or drop those rows."
             self._refuse(wrong, "start", rows.start, rule, remedy)
 
-    def _check_totals(self, rows: Rows) -> None:
+    def _check_events(self, rows: Rows) -> None:
         if self._spec.family != "cox":
             return
         if not np.count_nonzero(rows.y):

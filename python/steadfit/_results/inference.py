@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from .._covariance import Covariance
@@ -13,7 +12,7 @@ from .._errors import InputError
 from .._estimate import Estimate
 from .._inputs.options import choice, confidence_level, flag
 from .._significance import Contrast, Test, two_sided_pvalues, wald_limits
-from .._types import Floats, Ints
+from .._types import Array, Floats, Ints
 from .criteria import IS_PENALIZED, coefficient_cost
 from .lookup import columns_of, contrast_weights
 from .profile import likelihood_ratios, profile_limits
@@ -21,10 +20,10 @@ from .profile import likelihood_ratios, profile_limits
 if TYPE_CHECKING:
     import pandas as pd
 
-Array = TypeVar("Array", bound=NDArray[Any])
+AnyArray = TypeVar("AnyArray", bound=Array)
 
 
-def read_only(array: Array) -> Array:
+def read_only(array: AnyArray) -> AnyArray:
     array.setflags(write=False)
     return array
 
