@@ -87,7 +87,8 @@ def positions(mask: Bools, kept: Ints | None) -> str:
     """Which of the user's rows are marked, counting from 0."""
     found = np.flatnonzero(mask)
     rows = found if kept is None else kept[found]
-    return f"row{'s' * (len(rows) > 1)} {listing(rows.tolist())} (counting from 0)"
+    more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
+    return f"row{'s' * (len(rows) > 1)} {listing(rows[:5].tolist())}{more} (counting from 0)"
 
 
 def is_missing(value: object) -> bool:
