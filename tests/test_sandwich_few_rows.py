@@ -164,3 +164,10 @@ def test_a_small_table_of_counts_does_not_get_the_normal():
     table = {"count": [30, 15, 60, 31], "a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}
     fit = sf.glm("count ~ a + b", table, family="poisson")
     assert_allclose(fit.df, 1)  # its one residual is all that the sandwich has to go on
+
+
+def test_rounding_does_not_decide_degrees_that_equal_the_cutoff():
+    rng, rows = np.random.default_rng(0), np.arange(202)
+    for _ in range(100):
+        rng.shuffle(rows)
+        assert sf.arrays.ols(rows >= 11, np.sin(rows)).df[0] == 200

@@ -160,7 +160,8 @@ Vector few_rows_df(const Shares& shares, std::string_view kind, const Vector& co
       checkpoint();
       const Array squares = along.col(j).array().square();
       const double its = square(1 + (excess * squares).sum()) / half_variance(all, squares);
-      if (its < few) df[batch[j]] = std::max(1.0, its);
+      // A group's degrees are often a whole number, so rounding must not decide a tie with `few`.
+      if (its < few * (1 - 1e-9)) df[batch[j]] = std::max(1.0, its);
     }
   });
   return df;
