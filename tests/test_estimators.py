@@ -117,7 +117,9 @@ def test_plain_arrays_are_checked_too(survival):
     data, y = survival
     X = data[FEATURES].to_numpy(float)
     for estimator, outcome in ((FirthCox(), y), (FirthLogistic(), data.event.to_numpy())):
-        with pytest.raises(ValueError, match="values but the data have"):
+        with pytest.raises(ValueError, match=r"values but the data have|inconsistent numbers"):
             estimator.fit(X[1:], outcome)
         with pytest.raises(ValueError, match="'x1' has 1 missing value"):
             estimator.fit(np.where(X[3, 1] == X, np.nan, X), outcome)
+        with pytest.raises(ValueError, match="infinity"):
+            estimator.fit(np.column_stack([np.eye(9), np.full((9, 3), np.inf)]), outcome[:9])

@@ -231,3 +231,18 @@ def test_tuples_that_read_alike_stay_apart():
     x, y = rng.normal(size=(2, 40))
     labels = pd.Series([("a, b", "c"), ("a", "b, c"), ("d", "e"), ("f", "g")] * 10)
     assert sf.arrays.ols(x, y, cluster=labels, cov="CR1").df.tolist() == [3, 3]
+
+
+def test_categorical_columns_of_a_shuffled_frame_can_be_named():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {"x": rng.normal(size=60), "t": rng.random(60), "e": rng.integers(2, size=60)}
+    )
+    data = data.assign(year=pd.Categorical(range(60)), status=pd.Categorical(data.e))
+
+    def results(frame):
+        se = sf.ols("t ~ x", frame).with_cov(sf.HAC(2, time="year")).se
+        fit = sf.cox("Surv(t, e) ~ x", frame)
+        return [*se, float(fit.concordance(frame, time="t", event="status"))]
+
+    np.testing.assert_allclose(results(data.sample(frac=1, random_state=0)), results(data))

@@ -201,3 +201,13 @@ def test_labels_stay_text_on_the_callers_axes(draw):
 def test_bad_input_is_explained(pbc, draw, message):
     with pytest.raises(sf.InputError, match=message):
         draw(pbc[1])
+
+
+@pytest.mark.parametrize("values", [(0.1, 0.7), (0.7, 0.1)])
+def test_curves_from_arrays_count_groups_whose_values_are_fractions(values):
+    x = np.repeat(values, [40, 20])
+    fit = sf.arrays.cox(x, np.random.default_rng(0).exponential(size=60), np.ones(60))
+    starting = {
+        name: numbers[0] for name, numbers in at_risk_lines(sf.plot.survival(fit, "x0")).items()
+    }
+    assert starting == {f"x0: {values[0]}": 40, f"x0: {values[1]}": 20}

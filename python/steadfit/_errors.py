@@ -5,6 +5,7 @@ class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the remedy."""
 
     __module__ = "steadfit"
+    _dependent: tuple[int, ...] = ()  # if that is the cause: the last is a combination of the rest
 
 
 class SeparationError(ArithmeticError):

@@ -26,12 +26,7 @@ class Estimate:
         """Fit `problem` to `blocks`: columns or matrices of them, without the intercept."""
         self.problem = problem
         self.solution = _solve(problem, build_model(problem, blocks), init)
-        if problem.spec.family == "gaussian" and self.residual_df < 1:
-            raise InputError(
-                f"Least squares with {counted(len(problem.names), 'coefficient')} needs more than "
-                f"{counted(problem.rows.observations, 'row')} to estimate its errors. "
-                "Use fewer terms; collinearity_test() and scan() screen many candidates."
-            )
+        require_residuals(problem)  # only now, since dropping dependent columns may leave some
         self.coef: Floats = self.solution.coefficients
         self.iterations: int = self.solution.iterations
 
@@ -135,6 +130,15 @@ class Estimate:
         if isinstance(plain, _core.Solution) and plain.converged:
             return {}
         return _find_separation(self.problem, self.model)
+
+
+def require_residuals(problem: Problem) -> None:
+    if problem.spec.family == "gaussian" and problem.rows.observations <= len(problem.names):
+        raise InputError(
+            f"Least squares with {counted(len(problem.names), 'coefficient')} needs more than "
+            f"{counted(problem.rows.observations, 'row')} to estimate its errors. "
+            "Use fewer terms; collinearity_test() and scan() screen many candidates."
+        )
 
 
 def _solve(problem: Problem, model: _core.Model, init: Floats | None) -> _core.Solution:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ._covariance import Cov, covariance
 from ._errors import InputError
-from ._estimate import Estimate
+from ._estimate import Estimate, require_residuals
 from ._fit import Fit
 from ._inputs.labels import read_labels
 from ._inputs.numbers import as_floats, finite_vector
@@ -79,6 +79,7 @@ def fit_design(
 def _fit(
     problem: Problem, blocks: Sequence[Floats], cov: Cov, cluster: object, init: object
 ) -> Fit:
+    require_residuals(problem)
     start, size = None, len(problem.names)
     if init is not None:
         start = as_floats(init, "init")

@@ -49,13 +49,9 @@ def _build_cox(problem: Problem, blocks: Sequence[Floats]) -> _core.Cox:
     return _core.Cox(blocks, len(rows), spec.ties == "efron", *times, *sizes, problem.fit_threads)
 
 
-class DependenceError(InputError):
-    columns: Sequence[int]  # the last is a combination of the others
-
-
-def dependence_error(problem: Problem, columns: Sequence[int]) -> DependenceError:
-    error = DependenceError(_dependence_message(problem, columns))
-    error.columns = columns
+def dependence_error(problem: Problem, columns: Sequence[int]) -> InputError:
+    error = InputError(_dependence_message(problem, columns))
+    error._dependent = tuple(columns)
     return error
 
 

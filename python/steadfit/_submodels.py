@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._errors import InputError
 from ._estimate import Estimate
-from ._models import DependenceError
 from ._problem import Problem
 from ._types import Floats
 
@@ -38,13 +38,15 @@ def fit_independent(problem: Problem, X: Floats) -> Reduced:
             blocks = [X[:, j - first] for j in tried[first:]]
         try:
             return Reduced(Estimate(reduced, blocks), tried, aliased)
-        except DependenceError as error:
+        except InputError as error:
+            if not error._dependent:
+                raise
             # There are often many empty columns, so they all go at once.
             if not aliased and (empty := _empty_columns(problem, X)):
                 aliased, kept = empty, [j for j in kept if j not in empty]
             else:
-                aliased.update(tried[j] for j in error.columns)
-                kept.remove(tried[error.columns[-1]])
+                aliased.update(tried[j] for j in error._dependent)
+                kept.remove(tried[error._dependent[-1]])
 
 
 def _empty_columns(problem: Problem, X: Floats) -> set[int]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from . import _core
@@ -21,7 +21,7 @@ from ._limits import MAX_COLUMNS
 from ._predictions.risk import flic
 from ._problem import INTERCEPT, NO_ROWS, Problem, Spec, default_names
 from ._submodels import fit_independent
-from ._types import Floats
+from ._types import Array, Floats
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -94,7 +94,7 @@ class FirthLogistic(ClassifierMixin, _Estimator):  # type: ignore[misc]
     ) -> FirthLogistic:
         """Fit the model. Weights that are all whole numbers are counts, and others are relative."""
         spec = glm_spec("binomial", "logit", True, self.fit_intercept, self.threads)
-        plain = _is_plain(X, 2) and _is_plain(y, 1) and _core.misfits(y, 0, 1, True) is None
+        plain = sample_weight is None and _is_plain(X) and _is_binary(y, len(X))
         matrix, labels = validate_data(self, X, y, dtype=np.float64, skip_check_array=plain)
         if not plain:
             check_classification_targets(labels)
@@ -130,7 +130,7 @@ class FirthLogistic(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """A column of probabilities for each class."""
         return np.asarray(expit(np.outer(self.decision_function(X), [-1, 1])))
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: ArrayLike) -> Array:
         """The more probable class."""
         is_second = self.decision_function(X) > 0
         return np.asarray(self.classes_[is_second.astype(int)])
@@ -162,7 +162,7 @@ class FirthCox(_Estimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> FirthCox:
         """Fit the model."""
         spec, (event, time) = cox_spec(self.ties, True, self.threads), _event_and_time(y)
-        matrix = validate_data(self, X, dtype=np.float64, skip_check_array=_is_plain(X, 2))
+        matrix = validate_data(self, X, dtype=np.float64, skip_check_array=_is_plain(X))
         self._solve(spec, matrix, {"y": event, "time": time})
         self.coef_ = self._with_zeros(self._estimate.coef)
         return self
@@ -188,14 +188,20 @@ class FirthCox(_Estimator):
         return tags
 
 
-def _is_plain(values: object, ndim: int) -> bool:
-    """Whether our own checks suffice. scikit-learn's take longer than a small fit."""
-    if type(values) is not np.ndarray:
+def _is_plain(X: object) -> TypeGuard[Array]:
+    """Whether our own checks see every value. scikit-learn's take longer than a small fit."""
+    return (
+        type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and 0 < X.shape[1] < len(X)
+    )
+
+
+def _is_binary(y: object, rows: int) -> bool:
+    if type(y) is not np.ndarray or y.dtype.kind not in "biuf" or y.shape != (rows,):
         return False
-    return values.dtype.kind in "biuf" and values.ndim == ndim and values.size > 0
+    return _core.misfits(y, 0, 1, True) is None
 
 
-def _event_and_time(y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+def _event_and_time(y: ArrayLike) -> tuple[Array, Array]:
     outcome = np.asarray(y)
     fields = sorted((outcome[name] for name in outcome.dtype.names or ()), key=_is_boolean)
     if list(map(_is_boolean, fields)) != [False, True]:
@@ -206,5 +212,5 @@ def _event_and_time(y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
     return fields[1], fields[0]
 
 
-def _is_boolean(values: NDArray[Any]) -> bool:
+def _is_boolean(values: Array) -> bool:
     return values.dtype.kind == "b"
