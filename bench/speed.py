@@ -107,7 +107,7 @@ def measure(target: Target) -> Row:
 
     times = best_times(target.race(target.n, target.p), same_answers, seconds=2)
     ours, peer = times.pop("steadfit"), min(times, key=times.get)
-    size = f"{target.n:,} × {target.p}"
+    size = f"{target.n:,} × {target.p:,}"
     row = Row(target.work, size, ours, peer, times[peer], target.goal)
     print(row.markdown(), flush=True)
     return row

@@ -6,7 +6,7 @@ namespace steadfit {
 namespace {
 
 constexpr Index kStripColumns = 256;
-constexpr Index kMostTileDraws = 128, kMostTileValues = 1 << 23;
+constexpr Index kMostTileValues = 1 << 23;
 constexpr std::uint64_t kStreamsOfALaw = std::uint64_t{1} << 40;
 
 // Writes draw number d, scaled so that its product with a standardized column is the statistic.
@@ -89,7 +89,9 @@ Vector monte_carlo(const CandidateColumns& candidates, Index rows, Index draws,
                    const Sampler& sampler, bool draws_weight, double share, const Update& update) {
   constexpr Index kFewestTiles = 4;
   const Index columns = candidates.columns.count();
-  const Index wanted = std::min({kMostTileDraws, kMostTileValues / rows, draws / kFewestTiles});
+  // Each tile reads all the candidates, so tiles grow once there are enough for many threads.
+  const Index usual = std::clamp<Index>(draws / 20, 128, 512);
+  const Index wanted = std::min({usual, kMostTileValues / rows, draws / kFewestTiles});
   const Index size = std::max(wanted / Panel::kRightGroup, Index{1}) * Panel::kRightGroup;
   const Index items = divide_up(draws, size);
   const double time = double(draws) * rows * (5 + 0.01 * columns);
