@@ -71,13 +71,13 @@ Link cloglog(const Batch& eta) {
 }
 
 template <Link (*link)(const Batch&)>
-Terms<Batch> binomial(const Batch& eta, const Batch& y) {
+FamilyTerms<Batch> binomial(const Batch& eta, const Batch& y) {
   const auto [log_mean, log_complement, rise, fall, bend] = link(eta);
   return {y * log_mean + (1 - y) * log_complement, y * rise - (1 - y) * fall, rise * fall,
           rise * fall * (2 * bend - rise + fall)};
 }
 
-Terms<Batch> poisson(const Batch& eta, const Batch& y) {
+FamilyTerms<Batch> poisson(const Batch& eta, const Batch& y) {
   const Batch mean = bounded_exp(eta);
   // Written in μ/y, the log-likelihood keeps its digits however large the counts are.
   const Batch ratio = mean / (y > 0).select(y, 1.0);
@@ -85,7 +85,7 @@ Terms<Batch> poisson(const Batch& eta, const Batch& y) {
   return {(y > 0).select(y * (log_ratio - (ratio - 1)), -mean), y - mean, mean, mean};
 }
 
-Terms<Batch> gaussian(const Batch& eta, const Batch& y) {
+FamilyTerms<Batch> gaussian(const Batch& eta, const Batch& y) {
   return {-0.5 * (y - eta).square(), y - eta, Batch::Ones(), Batch::Zero()};
 }
 
@@ -97,13 +97,13 @@ Batch batch_at(const TileArray& values, Index first) {
   return batch;
 }
 
-template <Terms<Batch> (*formula)(const Batch&, const Batch&)>
+template <FamilyTerms<Batch> (*formula)(const Batch&, const Batch&)>
 [[gnu::flatten]] RowTerms each(const TileArray& eta, const TileArray& y) {
   const Index rows = eta.size();
   RowTerms all;
   for (TileArray* term : {&all.loglik, &all.score, &all.weight, &all.slope}) term->resize(rows);
   for (Index i = 0; i < rows; i += kBatchRows) {
-    const Terms<Batch> some = formula(batch_at(eta, i), batch_at(y, i));
+    const FamilyTerms<Batch> some = formula(batch_at(eta, i), batch_at(y, i));
     Batch::Map(&all.loglik[i]) = some.loglik;
     Batch::Map(&all.score[i]) = some.score;
     Batch::Map(&all.weight[i]) = some.weight;

@@ -10,13 +10,13 @@ namespace steadfit {
 
 // What one observation of weight 1 contributes, as functions of its linear predictor η.
 template <class Values>
-struct Terms {
+struct FamilyTerms {
   Values loglik;  // less that of a perfect fit
   Values score;   // dl/dη
   Values weight;  // the working weight W = μ′²/V
   Values slope;   // dW/dη
 };
-using RowTerms = Terms<TileArray>;
+using RowTerms = FamilyTerms<TileArray>;
 
 struct Family {
   std::string_view name;
