@@ -1,5 +1,4 @@
-// Large uninitialized arrays. Fresh memory must be faulted in, which costs more than a pass over
-// it.
+// Large uninitialized arrays. Faulting in fresh memory costs more than a pass over it.
 #pragma once
 
 #include <cstddef>

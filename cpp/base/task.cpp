@@ -49,12 +49,15 @@ void add_progress(double amount) {
 
 int worker_count(Index count, double nanoseconds) {
   if (!context.task || context.in_threaded_loop) return 1;
-  const double useful = std::min(nanoseconds / kNanosecondsWorthSharing, double(count));
+  const double in_all = context.task->loop_nanoseconds + nanoseconds;
+  const double useful = std::min(
+      {in_all / kNanosecondsWorthAThread, nanoseconds / kNanosecondsWorthSharing, double(count)});
   return static_cast<int>(std::clamp(useful, 1.0, double(context.task->threads)));
 }
 
 void parallel_for(Index count, double nanoseconds, const std::function<void(Index, int)>& body) {
   const int workers = worker_count(count, nanoseconds);
+  if (context.task && !context.in_threaded_loop) context.task->loop_nanoseconds += nanoseconds;
   if (workers == 1) {
     for (Index item = 0; item < count; ++item) {
       checkpoint();
@@ -84,9 +87,7 @@ void parallel_for(Index count, double nanoseconds, const std::function<void(Inde
     context.in_threaded_loop = false;
   };
 
-  task->shared_nanoseconds += nanoseconds;
-  const double paid_for = task->shared_nanoseconds / kNanosecondsWorthAThread;
-  task->team.grow_to(int(std::min(paid_for, double(workers))) - 1);
+  task->team.grow_to(workers - 1);
   task->team.offer(work, workers - 1);
   work(0);
   task->team.withdraw();

@@ -29,7 +29,7 @@ class Task {
     std::chrono::steady_clock::time_point last_report;
     std::atomic<bool> cancelled{false};
     std::atomic<double> progress{0};
-    double shared_nanoseconds = 0;  // of all its threaded loops so far
+    double loop_nanoseconds = 0;  // of all its loops so far
     Team team{};
   };
 
@@ -42,7 +42,7 @@ void checkpoint();
 
 void add_progress(double amount);
 
-// The most workers that parallel_for uses for `count` items that take `nanoseconds` in all.
+// How many workers the next parallel_for uses, for `count` items that take `nanoseconds` in all.
 int worker_count(Index count, double nanoseconds);
 
 // Runs body(item, worker) for each item, in no fixed order, with worker < worker_count().

@@ -23,6 +23,7 @@ class Secants {
     // Where the information itself changes much, its change would swamp the lesson.
     if (std::abs(step.dot(after - before)) > 0.4 * step.dot(after)) return pairs_.clear();
     if (pairs_.size() == kMostPairs) pairs_.pop_back();
+    // Where the score's fall is all the information's doing, it is exact, unlike the trapezoid.
     const Vector explained = objective.has_observed_information() && is_mild(to)
                                  ? Vector(from.score - to.score)
                                  : (before + after) / 2;

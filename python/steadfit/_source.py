@@ -58,7 +58,8 @@ def headers_of(table: object) -> list[Any]:
 
 def _index_of(values: Any) -> Any:
     """That of a pandas series or frame, or of the first series in a dict of columns."""
-    for column in values.values() if isinstance(values, (dict, Mapping)) else [values]:
+    is_mapping = isinstance(values, (dict, Mapping))  # the test for dict alone is far quicker
+    for column in values.values() if is_mapping else [values]:
         if hasattr(column, "iloc"):
             return column.index
     return None
