@@ -24,6 +24,11 @@ endif()
 if(STEADFIT_SANITIZE)
   add_compile_options(-fsanitize=${STEADFIT_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${STEADFIT_SANITIZE})
+  # These checks would keep every register of the kernels in memory, and take many minutes. Their
+  # reads and writes are still checked.
+  set_source_files_properties(
+    cpp/base/tiles.cpp cpp/models/families.cpp PROPERTIES COMPILE_OPTIONS
+    "-fno-sanitize-address-use-after-scope;-fno-sanitize=null,alignment,object-size,pointer-overflow")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
