@@ -53,7 +53,8 @@ void parallel_tiles(const Chunks& chunks, double nanoseconds, const Body& body) 
   parallel_for(chunks.size(), nanoseconds, [&](Index c, int) { for_each_tile(chunks[c], body); });
 }
 
-inline Tile tile_at(const RowMatrix& matrix, Span rows) {
+template <class RowMajor>
+Tile tile_at(const RowMajor& matrix, Span rows) {
   return Tile(matrix.data() + rows.first * matrix.cols(), rows.count, matrix.cols());
 }
 

@@ -40,9 +40,7 @@ class Design : public std::enable_shared_from_this<Design> {
   Index width() const { return values_.cols(); }
   bool has_intercept() const { return constant_ == Constant::kIntercept; }
   const Chunks& chunks() const { return chunks_; }
-  Tile tile(Span span) const {
-    return Tile(values_.data() + span.first * width(), span.count, width());
-  }
+  Tile tile(Span span) const { return tile_at(values_, span); }
   Tile all_rows() const { return tile({0, rows()}); }
   auto matrix() const { return values_.leftCols(cols()); }
 

@@ -66,9 +66,8 @@ RowShares GlmShares::rows(Span tile, RowMatrix& scratch) const {
   TileArray eta = multiply(x, theta_);  // first, because it reads the tile in the order of memory
   if (offset.size()) eta += slice(offset, tile);
   const Tile z = whiten(x, root_, scratch);
-  const auto ones = TileArray::Ones(tile.count);
-  const TileArray y = slice(outcomes, tile);
-  const TileArray weight = weights.size() ? TileArray(slice(weights, tile)) : TileArray(ones);
+  const TileArray ones = TileArray::Ones(tile.count), y = slice(outcomes, tile);
+  const TileArray weight = weights.size() ? TileArray(slice(weights, tile)) : ones;
   const TileArray q = weight * squared_norms(z);
   if (family->name != "binomial") {
     const RowTerms terms = family->terms(eta, y);

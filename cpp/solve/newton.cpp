@@ -10,9 +10,6 @@ namespace {
 
 constexpr int kMostIterations = 400;
 
-// Whether the penalty is a small and nearly quadratic part of the objective.
-bool is_mild(const Point& point) { return point.reach < 1; }
-
 // What recent steps revealed about curvature beyond the information, applied as in L-BFGS.
 class Secants {
  public:
@@ -24,7 +21,7 @@ class Secants {
     if (std::abs(step.dot(after - before)) > 0.4 * step.dot(after)) return pairs_.clear();
     if (pairs_.size() == kMostPairs) pairs_.pop_back();
     // Where the score's fall is all the information's doing, it is exact, unlike the trapezoid.
-    const Vector explained = objective.has_observed_information() && is_mild(to)
+    const Vector explained = objective.has_observed_information() && to.is_mild()
                                  ? Vector(from.score - to.score)
                                  : (before + after) / 2;
     pairs_.push_front({step, from.gradient - to.gradient - explained, {}, 0, 0});
@@ -41,7 +38,7 @@ class Secants {
       // Powell's damping keeps the curvature positive where the objective is not concave.
       pair.change += (excess < -0.9 * expected ? -0.9 * expected / excess : 1.0) * pair.excess;
       pair.scale = 1 / pair.step.dot(pair.change);
-      if (is_mild(point)) stiffness += std::clamp(excess / expected, -0.5, 1.0) / pairs_.size();
+      if (point.is_mild()) stiffness += std::clamp(excess / expected, -0.5, 1.0) / pairs_.size();
       pair.weight = pair.scale * pair.step.dot(gradient);
       gradient -= pair.weight * pair.change;
     }

@@ -17,6 +17,8 @@ struct Point : Expansion {
 
   // False where l overflows or I is not positive definite.
   bool valid() const { return value > -kInfinity; }
+  // Whether the penalty is a small and nearly quadratic part of the objective.
+  bool is_mild() const { return reach < 1; }
 };
 
 class Objective {

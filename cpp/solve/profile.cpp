@@ -108,7 +108,7 @@ class Walk {
 
   // Far from the limit a rough maximum serves, and the next station finishes it.
   double roughness(int count) const {
-    if (count < 2 && base().point.reach < 1) return 1e-3;
+    if (count < 2 && base().point.is_mild()) return 1e-3;
     return std::min(1e-4, 1e-3 * square(square(base().gap)));
   }
 

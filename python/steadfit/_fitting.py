@@ -13,9 +13,9 @@ from ._estimate import Estimate, require_residuals
 from ._fit import Fit
 from ._inputs.labels import read_labels
 from ._inputs.numbers import as_floats, finite_vector
-from ._inputs.rows import RowChecker
+from ._inputs.rows import RowChecker, used_rows
 from ._limits import MAX_COLUMNS
-from ._problem import INTERCEPT, NO_ROWS, Problem, Spec, default_names
+from ._problem import INTERCEPT, Problem, Spec, default_names
 from ._source import Source, headers_of
 from ._types import Floats
 from ._wording import counted, listing
@@ -49,9 +49,7 @@ def fit_arrays(
     if strata is not None:
         strata, levels = read_labels(strata, "strata", len(matrix))
     rows, used = RowChecker(spec, labels).read({**inputs, "strata": strata}, len(matrix))
-    dropped = NO_ROWS
-    if used is not None:
-        dropped, matrix = np.flatnonzero(~used), matrix[used]
+    matrix, dropped = used_rows(matrix, used)
     problem = Problem(spec, rows, all_names, dropped, source=source, strata_levels=levels)
     return _fit(problem, [matrix], cov, cluster, init)
 

@@ -16,10 +16,10 @@ from ._extras import needs_extra
 from ._fit import Fit
 from ._inputs.numbers import as_floats, finite_vector
 from ._inputs.options import cox_spec, flag, glm_spec
-from ._inputs.rows import RowChecker
+from ._inputs.rows import RowChecker, used_rows
 from ._limits import MAX_COLUMNS
 from ._predictions.risk import flic
-from ._problem import INTERCEPT, NO_ROWS, Problem, Spec, default_names
+from ._problem import INTERCEPT, Problem, Spec, default_names
 from ._submodels import fit_independent
 from ._types import Array, Floats
 
@@ -46,9 +46,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             )
         X = as_floats(X, "X")
         rows, used = RowChecker(spec, {}).read(inputs, len(X))
-        dropped = NO_ROWS
-        if used is not None:
-            dropped, X = np.flatnonzero(~used), X[used]
+        X, dropped = used_rows(X, used)
         names = tuple(getattr(self, "feature_names_in_", default_names(X.shape[1])))
         problem = Problem(spec, rows, (INTERCEPT,) * spec.intercept + names, dropped)
         self._estimate, kept, _ = fit_independent(problem, X)

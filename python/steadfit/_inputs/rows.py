@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .._errors import InputError
 from .._limits import MAX_COUNT, MAX_EFRON_REPEATS, MAX_MAGNITUDE, MAX_ROWS
-from .._problem import Rows, Spec
+from .._problem import NO_ROWS, Rows, Spec
 from .._types import Bools, Floats, Ints
 from .._wording import listing
 from .numbers import finite_vector, positions, refuse_unusable
@@ -41,6 +41,11 @@ _COUNT = _Rule(
     "hold whole counts",
     "For a rate, pass the count with an offset of log(exposure).",
 )
+
+
+def used_rows(X: Floats, used: Bools | None) -> tuple[Floats, Ints]:
+    """The rows that `RowChecker.read` found to be used, and the positions of the others."""
+    return (X, NO_ROWS) if used is None else (X[used], np.flatnonzero(~used))
 
 
 class RowChecker:

@@ -9,13 +9,13 @@ from .._types import Floats
 RELATIVE_TIE = 1e-12
 
 
-def tie_tolerance(times: Floats) -> float:
-    """Two times are tied when they differ by less than this."""
-    return RELATIVE_TIE * float(np.abs(times).max())
+def tie_tolerance(earliest: float, latest: float) -> float:
+    """Two times in this range are tied when they differ by less than this."""
+    return RELATIVE_TIE * float(max(-earliest, latest))
 
 
 def time_ranks(times: Floats) -> NDArray[np.int32]:
     """Ranks from 0, equal for tied times."""
     order = times.argsort()
-    tolerance = RELATIVE_TIE * max(-times[order[0]], times[order[-1]])
+    tolerance = tie_tolerance(times[order[0]], times[order[-1]])
     return _core.ranks(times, order, tolerance or np.inf)

@@ -29,7 +29,7 @@ def stop_times(rows: Rows) -> Floats:
 
 
 def tolerance_of(rows: Rows) -> float:
-    return max(tie_tolerance(times) for times in (rows.time, rows.start) if times is not None)
+    return max(tie_tolerance(t.min(), t.max()) for t in (rows.time, rows.start) if t is not None)
 
 
 def origin_of(rows: Rows) -> float:
