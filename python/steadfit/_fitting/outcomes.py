@@ -36,7 +36,6 @@ from steadfit._inference.offsets import fit_with_wide_offset, has_wide_offset
 from steadfit._inference.refits import fit_independent
 from steadfit._models import Problem, Spec
 from steadfit._models.glm import Gaussian, glm_named
-from steadfit._models.within import within_groups
 from steadfit._result.fit import Fit
 from steadfit._summary.labels import comparisons, count_heading
 from steadfit._summary.methods import table_notes
@@ -99,7 +98,7 @@ def scan_outcomes(
     per_row = {"weights": weights, "frequencies": frequencies, "offset": offset, "cluster": cluster}
     design = _design(formula, data, frame, names, per_row)
     if groupings := design.encoder.parsed.groupings:
-        spec = replace(spec, kind=within_groups(spec.kind, len(groupings)))
+        spec = replace(spec, kind=spec.kind.within_groups(len(groupings)))
     study = _Study.of(replace(spec, intercept=design.intercept), design, frame.rows, term)
     for name in names:  # a fault in the last column must not end a long run
         study.rows_of(frame, name)

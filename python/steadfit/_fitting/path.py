@@ -25,7 +25,6 @@ from steadfit._inference.estimate import require_residuals
 from steadfit._inference.offsets import fit_with_wide_offset, has_wide_offset
 from steadfit._inference.refits import fit_omitting
 from steadfit._models import Problem, Spec
-from steadfit._models.within import within_groups
 from steadfit._result.fit import Fit
 
 
@@ -50,7 +49,7 @@ def fit_arrays(
 
         return fit_blocks(spec, X, inputs, names, options)
     if inputs.get("strata") is not None:
-        spec = replace(spec, kind=within_groups(spec.kind, 1), intercept=False)
+        spec = replace(spec, kind=spec.kind.within_groups(1), intercept=False)
     labels = {"y": spec.kind.wording.outcome}
     if (by_level := spec.kind.by_level) is not None:
         Source({"X": X}, has_columns=False).refuse_reordered(inputs["y"], "y")
@@ -119,7 +118,7 @@ def fit_formula(
         options = options._replace(cluster=[design.per_row.get(way) for way in ways])
     kind = spec.kind if design.varying is None else spec.kind.with_varying(design.varying)
     if groupings := design.encoder.parsed.groupings:
-        kind = within_groups(kind, len(groupings))
+        kind = kind.within_groups(len(groupings))
     spec = replace(spec, kind=kind, intercept=design.intercept)
 
     inputs: dict[str, Any] = {name: design.per_row.get(name) for name in per_row}

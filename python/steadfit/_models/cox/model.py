@@ -150,6 +150,14 @@ class Cox(Kind):
         assert isinstance(model, _core.Cox)
         return _core.survival_assessor(model, by_horizon)
 
+    def within_groups(self, factors: int) -> Kind:
+        if factors > 1:
+            raise InputError(
+                "A baseline hazard cannot be shared out among crossed factors. Write strata(a, b) "
+                "for one in each combination, or C(b) + strata(a)."
+            )
+        return self
+
     def for_drawing(self) -> Kind:
         """Ties pull Breslow's estimate towards 0, so outcomes drawn from it would be too alike."""
         return self if self.is_efron else Cox("efron")

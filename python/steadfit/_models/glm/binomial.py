@@ -124,6 +124,13 @@ class Binomial(Glm):
                 f"the successes the outcome and {GIVE_TRIALS}."
             )
 
+    def within_groups(self, factors: int) -> Kind:
+        from steadfit._models.within import conditional, crossed  # they derive from this class
+
+        if self.link != "logit":
+            return super().within_groups(factors)
+        return conditional.ConditionalLogistic() if factors == 1 else crossed.CrossedLogistic()
+
     def pooled_repeats(self, rows: Rows) -> Rows:
         assert rows.frequencies is not None
         return replace(rows, y=rows.y * rows.frequencies, trials=rows.repeats, frequencies=None)

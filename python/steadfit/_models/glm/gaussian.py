@@ -11,7 +11,7 @@ from steadfit._data.checks import RowChecker
 from steadfit._data.numbers import refuse_unusable
 from steadfit._data.rows import Rows
 from steadfit._models.fitted import Fitted
-from steadfit._models.kind import NullLaws, Wording
+from steadfit._models.kind import Kind, NullLaws, Wording
 from steadfit._models.scales import IDENTITY
 
 from .model import ROBUST_BY_DEFAULT, Glm
@@ -73,6 +73,11 @@ class Gaussian(Glm):
 
     def response(self, eta: Floats) -> tuple[Floats, Floats]:
         return eta, np.ones(len(eta))
+
+    def within_groups(self, factors: int) -> Kind:
+        from steadfit._models.within.absorbed import AbsorbedGaussian  # it derives from this class
+
+        return AbsorbedGaussian(factors)
 
     def pooled_repeats(self, rows: Rows) -> None:
         return None

@@ -14,6 +14,7 @@ from steadfit._data.blocks import Columns
 from steadfit._data.checks import RowChecker, Rule
 from steadfit._data.rows import Rows
 from steadfit._models.fitted import Fitted
+from steadfit._models.kind import Kind
 
 from .poisson import Poisson
 
@@ -78,6 +79,9 @@ class NegativeBinomial(Poisson):
         half = rel_entr(y, mean) - (y + shape) * np.log1p((y - mean) / (mean + shape))
         weights = 1 if fit.weights is None else fit.weights / fit.rows.copies
         return np.asarray(np.sign(y - mean) * np.sqrt(2 * weights * np.maximum(half, 0)))
+
+    def within_groups(self, factors: int) -> Kind:
+        return Kind.within_groups(self, factors)
 
     def without_shape(self) -> Poisson:
         return Poisson()

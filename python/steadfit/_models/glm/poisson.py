@@ -9,7 +9,7 @@ from steadfit._base.sizes import MAX_COUNT
 from steadfit._data.checks import RowChecker, Rule
 from steadfit._data.rows import Rows
 from steadfit._models.fitted import Fitted
-from steadfit._models.kind import NullLaws, Wording
+from steadfit._models.kind import Kind, NullLaws, Wording
 from steadfit._models.scales import LOG
 
 from .model import ROBUST_BY_DEFAULT, Glm, exponential
@@ -79,6 +79,11 @@ class Poisson(Glm):
 
     def response(self, eta: Floats) -> tuple[Floats, Floats]:
         return exponential(eta)
+
+    def within_groups(self, factors: int) -> Kind:
+        from steadfit._models.within.absorbed import AbsorbedPoisson  # it derives from this class
+
+        return AbsorbedPoisson(factors)
 
     def pooled_repeats(self, rows: Rows) -> None:
         return None
