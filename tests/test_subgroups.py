@@ -42,6 +42,17 @@ def test_equals_the_fits_written_out(trial, model, left, options):
     np.testing.assert_allclose(table.interaction_pvalue, pooled.pvalue, rtol=1e-5)
 
 
+@pytest.mark.parametrize(("model", "left"), [(sf.logistic, "case"), (sf.ols, "level")])
+def test_many_subgroups_are_tested_as_the_interaction_written_out(model, left):
+    data = simulate_outcomes(900).assign(ward=np.arange(900) % 9)
+    data.loc[data.ward == 4, "z"] = 2.5
+    table = sf.subgroups(model(f"{left} ~ treated + x + z", data), "treated", data.ward)
+    pooled = model(f"{left} ~ (x + z + treated) * C(ward)", data, dependent="drop")
+    assert len(pooled.omitted) == 1
+    expected = pooled.test("treated:C(ward)").pvalue
+    np.testing.assert_allclose(table.interaction_pvalue, expected, rtol=1e-5)
+
+
 def test_a_series_keeps_its_gaps(trial):
     fit = sf.ols("level ~ treated", trial, cov=sf.HAC(4))
     part = trial[trial.site == 0]

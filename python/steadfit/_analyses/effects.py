@@ -26,6 +26,13 @@ class Effect(NamedTuple):
     pvalue: float = math.nan
     separated: bool = False
 
+    def as_ratio(self, exponentiate: bool) -> "Effect":
+        if not exponentiate:
+            return self
+        with np.errstate(over="ignore"):
+            estimate, lower, upper = np.exp([self.estimate, self.lower, self.upper]).tolist()
+        return self._replace(estimate=estimate, lower=lower, upper=upper)
+
 
 def effect(fit: Fit, column: int, level: float) -> Effect:
     """Only this coefficient is profiled."""
@@ -47,11 +54,8 @@ def effects(fit: Fit | Pooled, level: float, columns: list[int]) -> list[Effect]
 
 
 def effect_frame(rows: list[Effect], exponentiate: bool) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=list(Effect._fields))
-    if flag(exponentiate, "exponentiate"):
-        with np.errstate(over="ignore"):
-            frame[["estimate", "lower", "upper"]] = np.exp(frame[["estimate", "lower", "upper"]])
-    return frame
+    exponentiate = flag(exponentiate, "exponentiate")
+    return pd.DataFrame([row.as_ratio(exponentiate) for row in rows], columns=list(Effect._fields))
 
 
 def with_same_covariance(fit: Fit, estimate: Estimate, rows: Bools | None = None) -> Fit:

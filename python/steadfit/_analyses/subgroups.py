@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from steadfit._base import Bools, Floats, InputError, SeparationError, listing
+from steadfit._base import Bools, Floats, InputError, Ints, SeparationError, listing
+from steadfit._data.blocks import Columns
 from steadfit._data.follow_up import strata_of
 from steadfit._data.frames.labels import level_name
 from steadfit._data.options import confidence_level, flag
@@ -21,9 +23,11 @@ from steadfit._result.fit import Fit
 from steadfit._summary.labels import Labeller, comparisons, count_heading
 from steadfit._summary.methods import table_notes
 
-from .effects import Effect, effect, effect_frame, effects, require_refittable, with_same_covariance
+from .effects import Effect, effect, effects, require_refittable, with_same_covariance
 from .groupings import Grouping, read_groupings
 from .levels import level_counts, two_values
+
+Line = dict[str, Any]
 
 OK = "ok"
 _SEPARATED = "separated: use firth=True"
@@ -62,8 +66,8 @@ def subgroups(
     _refuse_interactions(problem, term)
     groupings = read_groupings(problem, by)
     analysis = _Analysis(fit, fit._estimate.X, term, level)
-    frames = {grouping.name: analysis.frame(grouping, exponentiate) for grouping in groupings}
-    frame = pd.concat(frames, names=["by"])
+    lines = [line for grouping in groupings for line in analysis.lines(grouping, exponentiate)]
+    frame = pd.DataFrame([line for _, line in lines], _index([key for key, _ in lines]))
     frame.attrs = _describe(fit, term, level, groupings) | {"exponentiated": exponentiate}
     frame.attrs |= {"overall": analysis.overall(exponentiate), **analysis.arms(groupings)}
     return frame
@@ -80,40 +84,37 @@ class _Analysis:
     def coefficients(self) -> tuple[int, ...]:
         return self.fit._estimate.problem.terms[self.term]
 
-    def frame(self, grouping: Grouping, exponentiate: bool) -> pd.DataFrame:
-        problem, width = self.fit._estimate.problem, len(self.coefficients)
-        results, sizes = [], []
-        for code in range(len(grouping.labels)):
+    def lines(self, grouping: Grouping, exponentiate: bool) -> list[tuple[tuple[str, ...], Line]]:
+        """The index and the values for each subgroup and coefficient."""
+        problem, lines, usable = self.fit._estimate.problem, [], {}
+        for code, label in enumerate(grouping.labels):
             members = grouping.codes == code
-            part = problem.on_rows(members)
-            results += self._within(part, members)
-            sizes += [(part.rows.observations, part.rows.events)] * width
-        statuses = [status for _, status in results]
-        frame = effect_frame([row for row, _ in results], exponentiate)
-        frame.insert(0, "n", [n for n, _ in sizes])
-        if self.fit.events is not None:
-            frame.insert(1, "events", [events for _, events in sizes])
-        frame["status"] = statuses
-        usable = np.flatnonzero(frame["estimate"].notna().to_numpy().reshape(-1, width).any(axis=1))
+            part, X = problem.on_rows(members), self.X[members]
+            columns = _varying_columns(X, part)
+            counts = {"n": part.rows.observations}
+            counts |= {} if self.fit.events is None else {"events": part.rows.events}
+            results = self._within(part, members, X, columns)
+            for j, (row, status) in zip(self.coefficients, results, strict=True):
+                line = counts | row.as_ratio(exponentiate)._asdict() | {"status": status}
+                lines.append(((grouping.name, label, problem.names[j]), line))
+            if not all(math.isnan(row.estimate) for row, _ in results):
+                usable[code] = columns
         # Without the most extreme subgroup, the test would understate the differences.
-        is_partial = _SEPARATED in statuses
-        test = (
-            (math.nan, _SEPARATED) if is_partial else self._interaction(grouping, usable.tolist())
-        )
-        frame["interaction_pvalue"], frame["interaction_status"] = test
-        names = [problem.names[j] for j in self.coefficients]
-        frame.index = pd.MultiIndex.from_product(
-            [grouping.labels, names], names=["subgroup", "term"]
-        )
-        return frame
+        is_partial = any(line["status"] == _SEPARATED for _, line in lines)
+        pvalue, status = (math.nan, _SEPARATED) if is_partial else self._test(grouping, usable)
+        test = {"interaction_pvalue": pvalue, "interaction_status": status}
+        return [(key, line | test) for key, line in lines]
 
-    def overall(self, exponentiate: bool) -> list[dict[Any, Any]]:
-        """The fit's own rows, as records like the frame's."""
+    def overall(self, exponentiate: bool) -> list[Line]:
+        """The fit's own lines."""
         fit, columns = self.fit, list(self.coefficients)
         with failures_as_nan():
-            frame = effect_frame(effects(fit, self.level, columns), exponentiate)
-        frame = frame.assign(term=[fit.names[j] for j in columns], n=fit.n, events=fit.events)
-        return frame.astype(object).to_dict("records")
+            rows = effects(fit, self.level, columns)
+        counts = {"n": fit.n, "events": fit.events}
+        return [
+            row.as_ratio(exponentiate)._asdict() | {"term": fit.names[j]} | counts
+            for j, row in zip(columns, rows, strict=True)
+        ]
 
     def arms(self, groupings: list[Grouping]) -> dict[Any, Any]:
         """The events and size of the two groups that a coefficient compares, its reference last.
@@ -140,12 +141,20 @@ class _Analysis:
         column = Labeller().term(problem, self.term)
         return {"arms": arms, "arm_levels": (column, *(labels[k] for k in (reference, *others)))}
 
-    def _within(self, part: Problem, members: Bools) -> list[tuple[Effect, str]]:
+    def _within(
+        self, part: Problem, members: Bools, X: Floats, columns: list[int]
+    ) -> list[tuple[Effect, str]]:
         if lack := part.kind.lacks(part.rows):
             return self._nothing(lack)
+        present = part.coefficients_of(columns)
+        places = {j: present.index(j) for j in self.coefficients if j in present}
+        if not places:
+            return self._nothing(_NOT_ESTIMABLE)
+        part = replace(part, columns=tuple(part.columns[j] for j in columns), encoder=None)
         try:
-            estimate, kept, aliased = fit_independent(part, self.X[members, part.spec.intercept :])
-            if aliased.issuperset(self.coefficients):
+            estimate, kept, aliased = fit_independent(part, X[:, columns[part.spec.intercept :]])
+            places = {j: kept.index(k) for j, k in places.items() if k not in aliased}
+            if not places:
                 return self._nothing(_NOT_ESTIMABLE)
             within = with_same_covariance(self.fit, estimate, members)
         except SeparationError:
@@ -153,7 +162,7 @@ class _Analysis:
         except InputError as error:  # such as a single cluster, or too few rows
             return self._nothing(_first_sentence(error))
         found = [
-            Effect() if j in aliased else effect(within, kept.index(j), self.level)
+            effect(within, places[j], self.level) if j in places else Effect()
             for j in self.coefficients
         ]
         return [(row, _status(row)) for row in found]
@@ -161,21 +170,23 @@ class _Analysis:
     def _nothing(self, reason: str) -> list[tuple[Effect, str]]:
         return [(Effect(), reason)] * len(self.coefficients)
 
-    def _interaction(self, grouping: Grouping, usable: list[int]) -> tuple[float, str]:
+    def _test(self, grouping: Grouping, usable: dict[int, list[int]]) -> tuple[float, str]:
+        """Of the interaction, on the subgroups with these codes and the columns that vary there."""
         if len(usable) < 2:
             return math.nan, "fewer than two subgroups have an estimate"
-        members = np.isin(grouping.codes, usable)
+        members = np.isin(grouping.codes, list(usable))
         own = self.fit._estimate.problem.term_columns[self.term]
         problem, codes = self.fit._estimate.problem.on_rows(members), grouping.codes[members]
         if problem.kind.is_timed or problem.rows.strata is not None:
             strata = crossed(strata_of(problem.rows), codes)
             problem = replace(problem, rows=replace(problem.rows, strata=strata))
-        X = _with_products(self.X[members], own, [codes == code for code in usable[1:]])
-        size = X.shape[1]
+        X = self.X if members.all() else self.X[members]
+        design = _by_subgroup(X, codes, usable, own, problem.spec.intercept)
+        size = problem.spec.intercept + design.shape[1]
         problem = replace(problem, columns=tuple(f"column {j}" for j in range(size)))
         try:
-            estimate, kept, _ = fit_independent(problem, X[:, problem.spec.intercept :])
-            added = problem.coefficients_of(range(size - len(own) * len(usable[1:]), size))
+            estimate, kept, _ = fit_independent(problem, design)
+            added = problem.coefficients_of(range(size - len(own) * (len(usable) - 1), size))
             tested = [place for place, j in enumerate(kept) if j in added]
             if not tested:
                 return math.nan, _NOT_ESTIMABLE
@@ -189,11 +200,39 @@ class _Analysis:
             return math.nan, _first_sentence(error)
 
 
-def _with_products(X: Floats, own: tuple[int, ...], indicators: list[Bools]) -> Floats:
-    """The columns, and then their products with the indicators. Those of `own` come last."""
-    others = [j for j in range(X.shape[1]) if j not in own]
-    products = [X[:, j] * indicator for js in (others, own) for indicator in indicators for j in js]
-    return np.column_stack([X, *products])
+def _index(keys: list[tuple[str, ...]]) -> pd.MultiIndex:
+    """With levels in the order of the lines, which pandas then takes to be sorted."""
+    parts = list(zip(*keys, strict=True))
+    levels = [list(dict.fromkeys(part)) for part in parts]
+    codes = [list(map(own.index, part)) for own, part in zip(levels, parts, strict=True)]
+    return pd.MultiIndex(levels, codes, names=["by", "subgroup", "term"], verify_integrity=False)
+
+
+def _varying_columns(X: Floats, problem: Problem) -> list[int]:
+    """The intercept, and the columns that it or the baseline does not simply take up."""
+    varies = (X[0] != X).any(axis=0)
+    varies[: problem.spec.intercept] = True
+    return np.flatnonzero(varies).tolist()
+
+
+def _by_subgroup(
+    X: Floats, codes: Ints, varying: dict[int, list[int]], own: tuple[int, ...], intercept: bool
+) -> Columns:
+    """Each subgroup's copy of the other columns, then `own`, and last how `own` differs in each.
+
+    The first subgroup is the reference, and has the model's intercept.
+    """
+    first, *rest = varying
+    rows = {code: np.flatnonzero(codes == code) for code in varying}
+    others = {code: [j for j in columns if j not in own] for code, columns in varying.items()}
+    parts = [(rows[first], others[first][intercept:]), *((rows[k], others[k]) for k in rest)]
+    parts += [(np.arange(len(X)), list(own)), *((rows[k], list(own)) for k in rest)]
+    heights = [len(held) for held, columns in parts for _ in columns]
+    values = np.concatenate([X[held, j] for held, columns in parts for j in columns])
+    places = np.concatenate([np.tile(held, len(columns)) for held, columns in parts])
+    design = sparse.csc_array((values, places, np.cumsum([0, *heights])), (len(X), len(heights)))
+    design.eliminate_zeros()
+    return design
 
 
 def _status(row: Effect) -> str:
