@@ -20,7 +20,7 @@ from ._models import Spec
 from ._models.categories.multinomial import Multinomial
 from ._models.categories.ordinal import Ordinal
 from ._models.fine_gray.model import FineGray
-from ._models.glm import Binomial, Gaussian, glm_named
+from ._models.glm import LEAST_SQUARES, LOGISTIC, glm_named
 from ._models.within.exact_ties import cox_with_ties
 from ._result.fit import Fit
 
@@ -114,7 +114,7 @@ def logistic(
     """Logistic regression of a boolean or 0/1 outcome `y`."""
     inputs = {"y": y, "strata": strata}
     inputs |= {"weights": weights, "frequencies": frequencies, "offset": offset}
-    spec = Spec.checked(Binomial(), firth, intercept, threads)
+    spec = Spec.checked(LOGISTIC, firth, intercept, threads)
     return fit_arrays(spec, X, inputs, names, Options(cov, cluster, init, dependent))
 
 
@@ -206,5 +206,5 @@ def ols(
     """Least squares, with HC3 errors by default."""
     inputs = {"y": y, "strata": strata}
     inputs |= {"weights": weights, "frequencies": frequencies, "offset": offset}
-    spec = Spec.checked(Gaussian(), False, intercept, threads)
+    spec = Spec.checked(LEAST_SQUARES, False, intercept, threads)
     return fit_arrays(spec, X, inputs, names, Options(cov, cluster, None, dependent))

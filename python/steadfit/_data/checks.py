@@ -101,7 +101,7 @@ class RowChecker:
             used = None
         if used is not None:
             rows = rows.take(used)
-        if self._needs_events and rows.time is not None and not rows.y.any():
+        if self._needs_events and rows.time is not None and not np.count_nonzero(rows.y):
             raise InputError(
                 f"{self.label('y')} has no events, and a Cox model needs at least one. "
                 "Check which value marks an event."

@@ -8,8 +8,9 @@ import numpy as np
 
 def is_instance(value: object, module: str, *names: str) -> bool:
     """isinstance without the import: no value has a type from a module that is not loaded."""
-    loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, n) for n in names))
+    if type(value) is np.ndarray or (loaded := sys.modules.get(module)) is None:
+        return False
+    return isinstance(value, tuple(getattr(loaded, name) for name in names))
 
 
 def is_partitioned(data: object) -> bool:

@@ -6,7 +6,7 @@ from steadfit._base.literals import ApproximateTies, Dependent, Family, Link, Mi
 from steadfit._inference.covariance import Cov
 from steadfit._models import Spec
 from steadfit._models.fine_gray.model import FineGray
-from steadfit._models.glm import Binomial, Gaussian, glm_named
+from steadfit._models.glm import LEAST_SQUARES, LOGISTIC, glm_named
 from steadfit._models.within.exact_ties import cox_with_ties
 from steadfit._result.fit import Fit
 
@@ -130,7 +130,7 @@ def logistic(
     [`cox`][steadfit.cox].
     """
     per_row = {"weights": weights, "frequencies": frequencies, "offset": offset}
-    spec = Spec.checked(Binomial(), firth, True, threads)
+    spec = Spec.checked(LOGISTIC, firth, True, threads)
     return fit_formula(
         spec, formula, data, per_row, missing, Options(cov, cluster, init, dependent)
     )
@@ -187,7 +187,7 @@ def ols(
 ) -> Fit:
     """Least squares, with HC3 errors by default. Arguments are as in [`cox`][steadfit.cox]."""
     per_row = {"weights": weights, "frequencies": frequencies, "offset": offset}
-    spec = Spec.checked(Gaussian(), False, True, threads)
+    spec = Spec.checked(LEAST_SQUARES, False, True, threads)
     return fit_formula(
         spec, formula, data, per_row, missing, Options(cov, cluster, None, dependent)
     )

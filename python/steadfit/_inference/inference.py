@@ -149,7 +149,7 @@ class Inference:
         return list(range(len(self.estimate.coef))) if columns is None else columns
 
     def _each(self, columns: list[int]) -> Floats:
-        return np.eye(len(self.estimate.coef))[:, columns]
+        return np.equal.outer(np.arange(len(self.estimate.coef)), columns).astype(np.float64)
 
     def _uses_likelihood(self, method: str | None, its_name: str) -> bool:
         covariance = self.covariance

@@ -95,8 +95,9 @@ def _default(estimate: Estimate, has_clusters: bool) -> str:
         return own.clustered
     if problem.rows.weights is not None or problem.is_quasi:
         return own.default if own.default in _HC else "HC3"
-    is_saturated = estimate.residual_df < 1 and own.has_rank_one_rows  # so there are no residuals
-    return "model" if is_saturated else own.default
+    if own.default != "model" and own.has_rank_one_rows and estimate.residual_df < 1:
+        return "model"  # a saturated fit has no residuals for a sandwich
+    return own.default
 
 
 def _check(problem: Problem, kind: str, has_clusters: bool) -> None:

@@ -10,8 +10,9 @@ from .model import Glm
 from .negative_binomial import NegativeBinomial
 from .poisson import Poisson
 
-__all__ = ["Binomial", "Gamma", "Gaussian", "Poisson", "glm_named"]
+__all__ = ["LEAST_SQUARES", "LOGISTIC", "Binomial", "Gamma", "Gaussian", "Poisson", "glm_named"]
 
+LOGISTIC, LEAST_SQUARES = Binomial(), Gaussian()
 _FAMILIES: tuple[type[Glm], ...] = (Binomial, Poisson, NegativeBinomial, Gamma)
 
 

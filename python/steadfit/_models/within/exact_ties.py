@@ -23,12 +23,6 @@ from steadfit._models.kind import Kind
 from .counting import NO_NULL_LAWS
 
 
-def cox_with_ties(ties: object) -> Cox:
-    return (
-        ExactTies() if choice(ties, "ties", ("efron", "breslow", "exact")) == "exact" else Cox(ties)
-    )
-
-
 class ExactTies(Cox):
     null_laws = NO_NULL_LAWS
     has_separate_rows = False
@@ -102,3 +96,10 @@ class ExactTies(Cox):
 
     def for_drawing(self) -> Kind:
         return self
+
+
+_BY_TIES = {"efron": Cox("efron"), "breslow": Cox("breslow"), "exact": ExactTies()}
+
+
+def cox_with_ties(ties: object) -> Cox:
+    return _BY_TIES[choice(ties, "ties", _BY_TIES)]
