@@ -5,6 +5,7 @@ defaults, given None, or under the textbook method, given that method's name.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +36,8 @@ def design(runs, textbook, *others, least=0.0, most=None):
     return register
 
 
-def ar(rng, n, rho):
-    x = rng.normal(size=n)
+def ar(rng, n, rho, *series):
+    x = rng.normal(size=(n, *series))
     for t in range(1, n):
         x[t] = rho * x[t - 1] + np.sqrt(1 - rho**2) * x[t]
     return x
@@ -248,6 +249,62 @@ def hac_panel(rng, periods=20, rho=0.5):
     return rejects_in_series(x, y, t)
 
 
+def rejects_within_units(rng, model, outcome, units, periods, rho, absorbed, effect=0.0):
+    """Independent series. The textbook method is Newey and West's, with their choice of lags."""
+    x, noise = (ar(rng, periods, rho, units).ravel() for _ in range(2))
+    unit = np.tile(np.arange(units), periods)
+    groups = {"strata": unit} if absorbed else {}
+    fit = model(x, outcome(effect * x + noise), cov=sf.HAC(), cluster=unit, **groups)
+    textbook = sf.HAC(kernel="bartlett")
+    return lambda method: rejects(fit.with_cov(textbook, unit) if method else fit)(method)
+
+
+@design(2000, "wald", {"absorbed": False}, {"units": 20, "periods": 20, "rho": 0.8})
+def hac_short_units(rng, units=100, periods=5, rho=0.6, absorbed=True, effect=0.0):
+    return rejects_within_units(
+        rng, sf.arrays.ols, np.asarray, units, periods, rho, absorbed, effect
+    )
+
+
+@design(2000, "wald", {"units": 5, "rho": 0.7}, {"units": 10, "rho": 0.9, "absorbed": False})
+def hac_long_units(rng, units=3, rho=0.95, absorbed=True):
+    return hac_short_units(rng, units, 150, rho, absorbed)
+
+
+@design(1500, "wald", {"units": 5, "periods": 100}, {"units": 100, "periods": 4})
+def hac_logistic_units(rng, units=30, periods=10):
+    model = sf.arrays.logistic
+    return rejects_within_units(rng, model, lambda z: z > 0.5, units, periods, 0.8, False)
+
+
+@design(1500, "wald", {"units": 5, "periods": 100}, {"units": 12, "absorbed": False})
+def hac_poisson_units(rng, units=30, periods=10, absorbed=True):
+    model, counts = partial(sf.arrays.glm, family="poisson"), lambda z: rng.poisson(2 ** (1 + z))
+    return rejects_within_units(rng, model, counts, units, periods, 0.8, absorbed)
+
+
+# Two ways of clustering.
+
+
+def fit_two_ways(rng, first, second, spread, levels=1, n=600):
+    ways = [rng.integers(count, size=n) for count in (first, second)]
+    shared = sum(rng.normal(size=(way.max() + 1, 4))[way] for way in ways)
+    values = spread * shared + rng.normal(size=(n, 4))
+    X = np.c_[values[:, 1:], dummies(np.arange(n) % levels)]
+    return sf.arrays.ols(X, values[:, 0], cluster=ways)
+
+
+@design(1500, "wald", {"spread": 0}, {"spread": 1})
+def two_way_beside_dummies(rng, spread=0.3):
+    return rejects(fit_two_ways(rng, 10, 8, spread, levels=15, n=300))
+
+
+@design(1500, "wald", {"spread": 0}, {"spread": 1})
+def two_way_joint_test(rng, spread=0.2):
+    fit = fit_two_ways(rng, 30, 20, spread)
+    return lambda method: fit.test("x0", "x1", "x2", method=method).pvalue < 0.05
+
+
 # Many columns for the rows.
 
 
@@ -417,6 +474,11 @@ def keep_power_in_a_quiet_group(rng, n=400, exposed=40):
 def keep_hac_power(rng, n=400):
     x = ar(rng, n, 0.3)
     return rejects_in_series(x, 0.15 * x + ar(rng, n, 0.3))
+
+
+@design(1000, "wald", {"units": 2, "periods": 300}, {"units": 60, "periods": 10}, least=0.6)
+def keep_hac_power_in_units(rng, units=4, periods=150):
+    return hac_short_units(rng, units, periods, 0.3, effect=0.13)
 
 
 @design(500, "wald", {"n": 2000, "exposed": 6}, {"n": 150, "exposed": 20})

@@ -1,4 +1,4 @@
-"""HAC with cluster=: Newey and West's errors within each unit."""
+"""HAC with cluster=: each unit is a series of its own."""
 
 import numpy as np
 import pytest
@@ -36,3 +36,19 @@ def test_refits_keep_the_units():
     errors = {"cov": sf.HAC(time="year"), "cluster": "person"}
     found = sf.scan(sf.ols("wage ~ x", data, **errors), data[["treated"]])
     assert_allclose(found.se, sf.ols("wage ~ x + treated", data, **errors).se[-1])
+
+
+@pytest.mark.parametrize("formula", ["wage ~ x + treated", "wage ~ x + treated | person"])
+def test_by_default_many_units_stay_whole(formula):
+    fit = sf.ols(formula, simulate_panel(), cov=sf.HAC(time="year"), cluster="person")
+    assert_allclose(fit.conf_int(), fit.with_cov("CR2", "person").conf_int())
+    assert "Arellano 1987" in fit.describe()
+
+
+def test_by_default_few_long_units_are_cut_in_proportion():
+    rng, lengths = np.random.default_rng(0), [200, 120, 70, 10]
+    unit, time = np.repeat(range(4), lengths), np.concatenate([np.arange(n) for n in lengths])
+    block = 10 * unit + time * np.array([10, 6, 3, 1])[unit] // np.array(lengths)[unit]
+    order, (x, y) = rng.permutation(400), rng.normal(size=(2, 400))
+    fit = sf.arrays.ols(x, y, cov=sf.HAC(time=time[order]), cluster=unit[order])
+    assert_allclose(fit.conf_int(), fit.with_cov("CR3", block[order]).conf_int())

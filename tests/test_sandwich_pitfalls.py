@@ -142,6 +142,45 @@ def test_a_negative_two_way_eigenvalue_is_repaired():
     assert_allclose(fit.se, fit.with_cov("CR0", rows).se)
 
 
+def crossed_beside_a_factor():
+    rng = np.random.default_rng(3)
+    data = {name: rng.integers(size, size=200) for name, size in {"a": 8, "b": 6, "g": 20}.items()}
+    return data | dict(zip("xzy", rng.normal(size=(3, 200)), strict=True))
+
+
+@pytest.mark.parametrize("cov", ["CR0", "CR2"])
+def test_two_way_errors_of_slopes_do_not_depend_on_how_a_factor_enters(cov):
+    data, options = crossed_beside_a_factor(), {"cov": cov, "cluster": ["a", "b"]}
+    absorbed = sf.ols("y ~ x + z | g", data, **options)
+    for formula in ("y ~ x + z + C(g)", "y ~ x + z + C(g, Sum)", "y ~ 0 + C(g) + x + z"):
+        fit = sf.ols(formula, data, **options)
+        assert "repaired" in str(fit)
+        assert np.linalg.eigvalsh(fit.vcov)[0] > 0
+        assert_allclose(fit.table(terms=["x", "z"]), absorbed.table(), rtol=1e-6)
+        assert_allclose(fit.test("x", "z").pvalue, absorbed.test("x", "z").pvalue, rtol=1e-6)
+        difference = {"x": 1, "z": -1}
+        assert_allclose(fit.contrast(difference).se, absorbed.contrast(difference).se, rtol=1e-6)
+
+
+def test_default_two_way_tests_take_the_largest_of_three_variances():
+    data = crossed_beside_a_factor()
+    fit = sf.ols("y ~ x + z + C(g)", data, cluster=["a", "b"])
+    ways = [fit.with_cov(cluster=way).se ** 2 for way in ("a", "b", data["a"] * 6 + data["b"])]
+    two_way, one_way = ways[0] + ways[1] - ways[2], np.maximum(ways[0], ways[1])
+    assert_allclose(fit.se**2, np.where(two_way > 0, two_way, one_way))
+    assert_allclose(fit.table().statistic, fit.coef / np.sqrt(np.maximum(two_way, one_way)))
+    assert_allclose(fit.test("x").pvalue, fit.pvalues(terms=["x"]))
+
+
+def test_a_repaired_two_way_covariance_survives_saving(tmp_path):
+    data = crossed_beside_a_factor()
+    fit = sf.ols("y ~ x + z + C(g)", data, cov="CR1", cluster=["a", "b"])
+    fit.save(tmp_path / "fit.json")
+    loaded = sf.load(tmp_path / "fit.json")
+    assert_allclose(loaded.vcov, fit.vcov)
+    assert_allclose(loaded.predict_interval(data), fit.predict_interval(data))
+
+
 def test_a_site_without_events_is_not_declared_significant():
     fit = sf.logistic("pancreatitis ~ rx + site", load("medicaldata.indo_rct"), cov="HC3")
     (site,) = fit.separation

@@ -89,7 +89,7 @@ class FittedEquation(Equation):
         return self.estimate.groups.means() if self.estimate.groups else None
 
     def variances(self, gradients: Floats) -> Floats:
-        return self.covariance.variances(gradients)
+        return self.covariance.prediction_variances(gradients)
 
     def degrees(self, gradients: Floats) -> Floats:
         return degrees_of(self.covariance, gradients)

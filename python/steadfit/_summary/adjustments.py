@@ -31,6 +31,11 @@ def adjustments(fit: Inference, named: Naming) -> Iterator[str]:
             "The weights are so unequal that few clusters count, which lowers the degrees of "
             "freedom (after Pan and Wall 2002, with steadfit's own cutoff)."
         )
+    if covariance.satterthwaite is not None and covariance.two_way is not None:
+        yield (
+            "Limits and tests use the largest of the two-way and the two one-way variances "
+            "(MacKinnon et al. 2024)."
+        )
     if covariance.checks_rows:
         yield from _scaled_rows(fit) if covariance.uses_likelihood else _widened_rows(fit, named)
     if covariance.subjects < np.inf:

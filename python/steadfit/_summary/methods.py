@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from steadfit._base import VERSION, Prose, counted, joined, listing
+from steadfit._inference.covariance import Covariance
 from steadfit._inference.inference import Inference
 
 from .adjustments import adjustments
@@ -137,7 +138,7 @@ def _inference(fit: Inference) -> Iterator[str]:
         yield f"Standard errors are from the {name} ({sources}){details}."
         if covariance.kind == "HC3w":
             yield "That is steadfit's own form of HC3, for the contrasts within groups."
-        if covariance.hac is not None and covariance.satterthwaite is not None:
+        if _is_jackknife(covariance):
             yield "The number of blocks, the root of the number of periods, is steadfit's own rule."
     penalized = "penalized " * spec.firth
     if covariance.uses_likelihood:
@@ -156,13 +157,21 @@ def _inference(fit: Inference) -> Iterator[str]:
     yield from adjustments(fit, partial(_named, fit))
 
 
+def _is_jackknife(covariance: Covariance) -> bool:
+    """Whether it is the one over blocks of time."""
+    freedom = covariance.satterthwaite
+    return covariance.hac is not None and freedom is not None and freedom.power == 1
+
+
 def _sandwich_sources(fit: Inference) -> Iterator[str]:
     covariance = fit.covariance
     if own := fit.estimate.kind.covariances.source:
         yield own
     if covariance.kind == "HAC":
-        if covariance.satterthwaite is not None:
+        if _is_jackknife(covariance):
             yield from ("Künsch 1989", "Bester et al. 2011")
+        elif covariance.satterthwaite is not None:
+            yield from ("Arellano 1987", _SANDWICH_SOURCES["CR2"])
         else:
             yield "Newey and West 1987" if "Bartlett" in covariance.label else "Andrews 1991"
         if "chosen from the data" in covariance.label:

@@ -3,6 +3,8 @@
 REFERENCES = {
     "Andrews 1991": "Andrews DWK (1991). Heteroskedasticity and autocorrelation consistent "
     "covariance matrix estimation. Econometrica 59:817–858.",
+    "Arellano 1987": "Arellano M (1987). Computing robust standard errors for within-groups "
+    "estimators. Oxford Bulletin of Economics and Statistics 49:431–434.",
     "Bartlett 1937": "Bartlett MS (1937). Properties of sufficiency and statistical tests. "
     "Proceedings of the Royal Society of London, Series A 160:268–282.",
     "Barnard and Rubin 1999": "Barnard J, Rubin DB (1999). Small-sample degrees of freedom with "
@@ -57,6 +59,8 @@ REFERENCES = {
     "MacKinnon and White 1985": "MacKinnon JG, White H (1985). Some heteroskedasticity-consistent "
     "covariance matrix estimators with improved finite sample properties. Journal of "
     "Econometrics 29:305–325.",
+    "MacKinnon et al. 2024": "MacKinnon JG, Nielsen MØ, Webb MD (2024). Jackknife inference with "
+    "two-way clustering. arXiv:2406.08880.",
     "Newey and West 1987": "Newey WK, West KD (1987). A simple, positive semi-definite, "
     "heteroskedasticity and autocorrelation consistent covariance matrix. Econometrica "
     "55:703–708.",

@@ -8,14 +8,14 @@ from steadfit._inference.estimate import Estimate
 from .freedom import Satterthwaite, core_of, meat_and_df
 from .groups import crossed
 from .sandwich import basis_of, column_directions, sandwich
-from .wald import Covariance
+from .two_way import TwoWay
+from .wald import Covariance, touches
 
 # A cluster's score is multiplied by (1 - its share of the information) ** -power.
 POWERS = {"CR0": 0.0, "CR1": 0.0, "CR2": 0.5, "CR3": 1.0}
 
 _REPAIRED = (
-    "The two-way covariance had a negative eigenvalue. It was repaired: in that direction, the "
-    "larger one-way variance is used."
+    "A two-way variance came out negative. It was repaired: the larger one-way variance is used."
 )
 
 
@@ -35,24 +35,37 @@ def clustered(
         directions += meat.blind + column_directions(estimate, confined)
         df = np.minimum(df, its_df) if power else df
 
-    blind, total, repaired = basis_of(directions), meats[0], False
+    blind, pseudo, two_way = basis_of(directions), core.pseudo_meat(), None
+    total, is_repaired = meats[0] + pseudo, False
     if len(clusters) == 2:
         cells = crossed(*clusters)
         shared = core.cluster_meat(cells, power, root[:0], 1).meat.value
-        total, repaired = two_way(meats, _factor(estimate, kind, cells, clusters) * shared, blind)
+        shared = _factor(estimate, kind, cells, clusters) * shared
+        two_way = TwoWay(meats[0], meats[1], shared, pseudo)
+        total = _whole_meat(two_way, blind)
+        is_repaired = two_way.is_negative(root if blind is None else root[~touches(root, blind)])
     label = f"{kind} sandwich, {' by '.join(f'{count:,}' for count in counts)} {unit}s"
     return sandwich(
         estimate,
         kind,
         label + (", Satterthwaite degrees of freedom" if power else ""),
-        total + core.pseudo_meat(),
+        total,
         df,
         blind,
         unit,
-        notes=(_REPAIRED,) if repaired else (),
+        notes=(_REPAIRED,) if is_repaired else (),
         clusters=clusters,
         satterthwaite=Satterthwaite(estimate, clusters, power) if power else None,
+        two_way=two_way,
     )
+
+
+def _whole_meat(two_way: TwoWay, blind: Floats | None) -> Floats:
+    """Without the blind directions, whose meaningless variances a repair would spread."""
+    if blind is None:
+        return two_way.within(np.eye(len(two_way.shared)))
+    seen = np.linalg.svd(blind)[2][len(blind) :]
+    return seen.T @ two_way.within(seen) @ seen
 
 
 def _factor(estimate: Estimate, kind: str, codes: Ints, clusters: tuple[Ints, ...]) -> float:
@@ -65,22 +78,3 @@ def _factor(estimate: Estimate, kind: str, codes: Ints, clusters: tuple[Ints, ..
     if not problem.kind.is_quadratic:
         return count / (count - 1)
     return count / (count - 1) * (problem.rows.observations - 1) / estimate.residual_df
-
-
-def two_way(meats: list[Floats], shared: Floats, blind: Floats | None) -> tuple[Floats, bool]:
-    """Cameron, Gelbach and Miller's meat, and whether it had to be repaired.
-
-    The meats are whitened, so the repair does not depend on the columns' units. Setting a negative
-    eigenvalue to 0 instead would claim that some contrast is known exactly.
-    """
-    total = meats[0] + meats[1] - shared
-    if blind is not None:  # or the repair would carry their meaningless variances to the others
-        seen = np.eye(len(total)) - blind.T @ blind
-        total = seen @ total @ seen
-    values, axes = np.linalg.eigh(total)
-    negative = values < -1e-10 * shared.diagonal().max()
-    if values[0] >= 0:
-        return total, False
-    one_way = np.max([np.einsum("ij,ij->j", meat @ axes, axes) for meat in meats], axis=0)
-    values = np.maximum(np.where(negative, one_way, values), 0)  # the others are 0 but for rounding
-    return (axes * values) @ axes.T, bool(negative.any())

@@ -1,7 +1,8 @@
 """Sandwiches for serial dependence.
 
-The default is a jackknife over blocks of time (Künsch 1989; Bester et al. 2011). The others weight
-the lags by a kernel (Newey and West 1987, 1994; Andrews 1991).
+The default is a jackknife over blocks of time (Künsch 1989; Bester et al. 2011). In a panel of many
+series each is one block (Arellano 1987). The others weight the lags by a kernel (Newey and West
+1987, 1994; Andrews 1991).
 """
 
 import math
@@ -28,6 +29,8 @@ _LONGEST_GRID = 100_000_000
 # Blocks are nearly independent once each is worth so many independent periods. Both are from
 # simulation: with 2 periods, a 5% test of a series with an autocorrelation of 0.97 rejects 9%.
 _INDEPENDENT_PERIODS_IN_BLOCK, _FEWEST_LONG_BLOCKS = 3, 3
+# A cut loses the dependence across it, so units are cut no further than for about so many blocks.
+_AMPLE_BLOCKS_IN_PANEL = 20
 
 
 def _parzen(x: Floats) -> Floats:
@@ -65,8 +68,8 @@ class HAC:
     By default it is a jackknife over blocks of time, as many as the root of the number of periods,
     or fewer if the series has a long memory. Giving `lags` or `kernel` asks for Newey and West's
     estimate instead, with Wald's limits, and without prewhitening or a small-sample factor. With
-    `cluster=`, it is always their estimate, within each cluster, and the clusters are taken to be
-    independent.
+    `cluster=`, each cluster is a series, independent of the others. By default clusters are cut
+    into blocks only if they are few and long. Otherwise the result is their CR2.
 
     Attributes:
         lags: The bandwidth less 1, so the last lag that Bartlett's or Parzen's kernel uses. With
@@ -91,36 +94,40 @@ class HAC:
 
 
 def serial(estimate: Estimate, options: HAC, units: tuple[Ints, ...]) -> Covariance:
-    if units:
-        return _within_units(estimate, options, units)
-    ranks, steps = periods(estimate.problem, options.time)
-    if options.lags is None and options.kernel is None:
-        result = _by_blocks(estimate, ranks, len(steps) + 1)
-    else:
-        result = _by_kernel(estimate, options, ranks, steps, float(steps.sum()))
-    return replace(result, hac=replace(options, time=np.append(0, np.cumsum(steps))[ranks]))
-
-
-def _within_units(estimate: Estimate, options: HAC, units: tuple[Ints, ...]) -> Covariance:
-    """The units' series are laid end to end, with gaps that no lag can bridge."""
+    """The units' series are laid end to end, with gaps that no lag or block can bridge."""
     if len(units) > 1:
         raise InputError("HAC takes one way of clustering: the unit that each series belongs to.")
-    time, ranks, steps = periods_in_units(estimate.problem, options.time, units[0])
-    result = _by_kernel(estimate, options, ranks, steps, float(time.max()))
-    label = f"{result.label}, within {int(units[0].max()) + 1:,} units"
-    return replace(result, label=label, clusters=units, hac=replace(options, time=time))
+    if units:
+        time, ranks, steps = periods_in_units(estimate.problem, options.time, units[0])
+    else:
+        time, ranks, steps = periods(estimate.problem, options.time)
+    if options.lags is None and options.kernel is None:
+        result = _by_blocks(estimate, ranks, steps)
+    else:
+        result = _by_kernel(estimate, options, ranks, steps, float(time.max()))
+    label = result.label + "".join(f", within {int(codes.max()) + 1:,} units" for codes in units)
+    return replace(result, kind="HAC", label=label, clusters=units, hac=replace(options, time=time))
 
 
-def _by_blocks(estimate: Estimate, ranks: Ints, count: int) -> Covariance:
+def _by_blocks(estimate: Estimate, ranks: Ints, steps: Floats) -> Covariance:
+    count, unit = len(steps) + 1, np.append(0, np.cumsum(np.isinf(steps)))
     long_enough = int(_independent_periods(estimate, ranks) / _INDEPENDENT_PERIODS_IN_BLOCK)
-    blocks = max(2, min(math.isqrt(count), max(_FEWEST_LONG_BLOCKS, long_enough)))
-    result = clustered(estimate, "CR3", (ranks * blocks // count,), "block")
-    label = f"HAC sandwich, a jackknife over {blocks:,} blocks of time"
-    if blocks < math.isqrt(count):
+    usual = min(math.isqrt(count), _AMPLE_BLOCKS_IN_PANEL if unit.any() else count)
+    wanted = max(2, min(usual, max(_FEWEST_LONG_BLOCKS, long_enough)))
+    lengths = np.bincount(unit)
+    blocks = np.maximum(1, lengths * wanted // count)  # in each unit
+    if blocks.max() == 1:  # no dependence is cut, so the jackknife's caution is not needed
+        result = clustered(estimate, "CR2", (unit[ranks],), "block")
+        return replace(result, label="HAC sandwich, CR2 over all lags")
+
+    place = np.arange(count) - (np.cumsum(lengths) - lengths)[unit]
+    block = (np.cumsum(blocks) - blocks)[unit] + place * blocks[unit] // lengths[unit]
+    label = f"HAC sandwich, a jackknife over {blocks.sum():,} blocks of time"
+    if wanted < usual:
         label += ", few because the series has a long memory (steadfit's own rule)"
     if count < estimate.rows.observations:
         label += f", rows summed in {count:,} periods"
-    return replace(result, kind="HAC", label=label, clusters=())
+    return replace(clustered(estimate, "CR3", (block[ranks],), "block"), label=label)
 
 
 def _independent_periods(estimate: Estimate, ranks: Ints) -> float:

@@ -19,11 +19,16 @@ _WEEK = np.timedelta64(7, "D")
 _FEWEST_WORKING_DAYS = 5
 
 
-def periods(problem: Problem, time: object) -> tuple[Ints, Floats]:
-    """Each kept row's rank among the distinct times, and the steps from each of those to the next.
+def periods(problem: Problem, time: object) -> tuple[Floats, Ints, Floats]:
+    """Each kept row's period from 0, its rank among the distinct ones, and the steps between those.
 
     A step is the shortest gap. Dates count in months or working days, if they keep to those.
     """
+    ranks, steps = _ranks_and_steps(problem, time)
+    return np.append(0.0, np.cumsum(steps))[ranks], ranks, steps
+
+
+def _ranks_and_steps(problem: Problem, time: object) -> tuple[Ints, Floats]:
     if time is None:
         if problem.rows.observations > len(problem.rows):
             raise InputError(
@@ -53,7 +58,7 @@ def periods(problem: Problem, time: object) -> tuple[Ints, Floats]:
 
 
 def periods_in_units(problem: Problem, time: object, units: Ints) -> tuple[Floats, Ints, Floats]:
-    """Each kept row's period, and the like of `periods` with an endless step between two units."""
+    """The same for the periods of each unit in turn, with an endless step between two units."""
     if time is None:
         if len(problem.dropped) or problem.rows.observations > len(problem.rows):
             raise InputError(
@@ -63,8 +68,7 @@ def periods_in_units(problem: Problem, time: object, units: Ints) -> tuple[Float
         order, period = np.argsort(units, kind="stable"), np.empty(len(units))
         period[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
     else:
-        ranks, steps = periods(problem, time)
-        period = np.append(0.0, np.cumsum(steps))[ranks]
+        period = periods(problem, time)[0]
     cells, ranks = np.unique(units + 1j * period, return_inverse=True)  # by unit, then by period
     return period, ranks, np.where(np.diff(cells.real) == 0, np.diff(cells.imag), np.inf)
 

@@ -1,6 +1,7 @@
 """What all sandwiches share, and the ones for independent rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from steadfit._inference.estimate import Estimate
 
 from .few_rows import FewRows, has_own_variance
 from .freedom import Satterthwaite, core_of, plain_df
+from .two_way import TwoWay
 from .wald import Covariance, touches
 
 _ROUNDING = 1e-15
@@ -69,6 +71,7 @@ def sandwich(
     clusters: tuple[Ints, ...] = (),
     satterthwaite: Satterthwaite | None = None,
     few_rows: FewRows | None = None,
+    two_way: TwoWay | None = None,
 ) -> Covariance:
     """The covariance with this meat, whose terms each come from one `unit`."""
     problem, size = estimate.problem, len(meat)
@@ -103,4 +106,5 @@ def sandwich(
         blind=blind,
         satterthwaite=satterthwaite,
         few_rows=few_rows,
+        two_way=two_way and replace(two_way, added=two_way.added + floor * np.eye(size)),
     )

@@ -17,6 +17,7 @@ from steadfit._inference.significance import Calibration, Test
 from .bartlett import bartlett_factor, slopes_of, subjects_of
 from .few_rows import FewRows, has_own_variance, weighted_cluster_df
 from .freedom import Satterthwaite, plain_df
+from .two_way import TwoWay
 
 if TYPE_CHECKING:
     from .hac import HAC
@@ -47,6 +48,7 @@ class Covariance:
     blind: Floats | None = None  # orthonormal rows: the directions in which the meat says nothing
     satterthwaite: Satterthwaite | None = None  # if each contrast has its own degrees of freedom
     few_rows: FewRows | None = None  # if limits and tests allow for resting on few rows
+    two_way: TwoWay | None = None  # the parts of the meat, with two ways of clustering
 
     @property
     def checks_rows(self) -> bool:
@@ -88,13 +90,15 @@ class Covariance:
     @property
     def cluster_df(self) -> float:
         """The clusters less 1, in the way that has fewer. Infinite without clusters."""
-        ways = () if self.hac else self.clusters  # each unit's series holds many periods
-        return min((float(codes.max()) for codes in ways), default=np.inf)
+        return min((float(codes.max()) for codes in self.clusters), default=np.inf)
 
     @cached_property
     def vcov(self) -> Floats:
         """NaN for the coefficients whose errors are not estimable."""
-        return sandwiched(self.estimate.root, self.meat, self.blind)
+        vcov = sandwiched(self.estimate.root, self.meat, self.blind)
+        if self.two_way is None:
+            return vcov
+        return with_errors(vcov, np.sqrt(self.variances(np.eye(len(vcov)))))
 
     @property
     def se(self) -> Floats:
@@ -102,7 +106,15 @@ class Covariance:
 
     def variances(self, contrasts: Floats) -> Floats:
         """The variance of each entry of contrasts @ coef, or NaN if it is not estimable."""
-        return variances_of(contrasts, self.estimate.root, self.meat, self.blind)
+        variances = self.prediction_variances(contrasts)
+        if self.two_way is None:
+            return variances
+        own = self.two_way.variances(contrasts @ self.estimate.root)
+        return np.where(np.isnan(variances), np.nan, own)
+
+    def prediction_variances(self, gradients: Floats) -> Floats:
+        """The same from the one meat, which is all that a saved model has."""
+        return variances_of(gradients, self.estimate.root, self.meat, self.blind)
 
     def textbook_df(self, contrasts: Floats) -> Floats:
         """The degrees of freedom of those variances, as other software has them."""
@@ -136,19 +148,29 @@ class Covariance:
         if self.satterthwaite is not None and count:
             lengths = np.abs(whitened).max(axis=1, keepdims=True)
             df = weighted_cluster_df(self.satterthwaite, whitened / lengths, df)
-        if few_rows is None and (self.trusts_likelihood or not self.uses_likelihood):
+        is_scaled = self.uses_likelihood and not self.trusts_likelihood
+        if few_rows is None and not is_scaled and self._cautious_ways is None:
             return Calibration.plain(df)
         if not count or (few_rows is not None and few_rows.is_idle):
             return Calibration.plain(df)
 
         units = whitened / np.abs(whitened).max(axis=1, keepdims=True)
         units /= np.linalg.norm(units, axis=1, keepdims=True)
+        if ways := self._cautious_ways:
+            largest = ways.largest_variances(units)
+            scale = largest if is_scaled else largest / ways.variances(units)
+            return Calibration(np.maximum(scale, _LEAST_SCALE), df)
         own = np.einsum("ij,ij->i", units @ self.meat, units)
         if few_rows is None:
             return Calibration(np.maximum(own, _LEAST_SCALE), df)
         verdict = few_rows.verdict(units, tested)
         scale = verdict.variance if self.uses_likelihood else np.maximum(1, verdict.floor / own)
         return Calibration(scale, verdict.df)
+
+    @property
+    def _cautious_ways(self) -> TwoWay | None:
+        """Two ways of clustering, if the default tests take no less variance than either gives."""
+        return self.two_way if self.satterthwaite else None
 
     @property
     def _sees_all(self) -> bool:
@@ -184,6 +206,8 @@ class Covariance:
         if ratio is not None:  # it takes the place of the model's Wald statistic
             share = ratio / float(distances @ distances) if distances.any() else 0.0
         if few_rows is None or few_rows.is_idle:
+            if ways := self._cautious_ways:
+                share *= ways.least_share(basis, distances)
             test = self.joint_test(hypothesis, share)
             if self.satterthwaite is not None:
                 df = np.full(count, test.df_denominator)
@@ -223,8 +247,10 @@ class Covariance:
             raise self.not_estimable(
                 listing([names[j] for j in np.flatnonzero(hidden.any(axis=0))])
             )
-        variances, axes = np.linalg.eigh(basis @ self.meat @ basis.T)
-        ways = self.satterthwaite.clusters if self.satterthwaite else self.clusters
+        meat = self.two_way.within(basis) if self.two_way else basis @ self.meat @ basis.T
+        variances, axes = np.linalg.eigh(meat)
+        ways = () if self.hac else self.clusters  # under a kernel, each period adds to the rank
+        ways = self.satterthwaite.clusters if self.satterthwaite else ways
         is_short = any(len(basis) > codes.max() for codes in ways)
         if is_short or variances[0] < _SINGULAR * variances[-1]:
             raise self._too_few_for(len(basis))
@@ -257,6 +283,12 @@ def sandwiched(root: Floats, meat: Floats, blind: Floats | None) -> Floats:
         hidden = touches(root, blind)
         vcov[hidden] = vcov[:, hidden] = np.nan
     return vcov
+
+
+def with_errors(vcov: Floats, se: Floats) -> Floats:
+    """The covariance that has the same correlations, and these standard errors."""
+    factors = se / np.sqrt(vcov.diagonal())
+    return vcov * np.outer(factors, factors)
 
 
 def variances_of(contrasts: Floats, root: Floats, meat: Floats, blind: Floats | None) -> Floats:

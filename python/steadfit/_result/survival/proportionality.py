@@ -19,7 +19,7 @@ from steadfit._data.rows import Rows
 from steadfit._data.times import time_ranks
 from steadfit._inference.covariance import Covariance
 from steadfit._inference.covariance.bartlett import bartlett_factor
-from steadfit._inference.covariance.clusters import two_way
+from steadfit._inference.covariance.two_way import TwoWay
 from steadfit._models import Problem
 from steadfit._models.cox.sums import CoxSums
 from steadfit._result.predictions.variance import Units, groupings_of, is_robust
@@ -213,4 +213,7 @@ def _meat(covariance: Covariance, terms: Floats) -> Floats:
     if covariance.clusters:  # Uncentred, the statistic could not exceed the number of clusters.
         totals = (total - total.mean(axis=0) for total in totals)
     meats = [total.T @ total for total in totals]
-    return meats[0] if len(meats) == 1 else two_way(meats[:2], meats[2], None)[0]
+    if len(meats) == 1:
+        return meats[0]
+    first, second, shared = meats
+    return TwoWay(first, second, shared, np.zeros_like(shared)).within(np.eye(len(shared)))
