@@ -103,7 +103,7 @@ class RowChecker:
             rows = rows.take(used)
         if self._needs_events and rows.time is not None and not np.count_nonzero(rows.y):
             raise InputError(
-                f"{self.label('y')} has no events, and a Cox model needs at least one. "
+                f"{self.label('y')} has no events, and the model needs at least one. "
                 "Check which value marks an event."
             )
         return rows, used

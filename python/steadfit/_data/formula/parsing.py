@@ -194,7 +194,7 @@ def _outcome(code: str, survival: bool, quoting: Quoting) -> dict[str, Expressio
             if len(nodes) not in (2, 3) or named.keys() - order:
                 raise InputError(f"Write the outcome as {_SURV}.")
         case _ if survival:
-            raise InputError(f"The outcome of a Cox model must be {_SURV}.")
+            raise InputError(f"The outcome of a survival model must be {_SURV}.")
         case ast.Set([node]) | node:
             nodes = [node]
     labels = [quoting.show(ast.get_source_segment(code, node) or "", "typed") for node in nodes]
