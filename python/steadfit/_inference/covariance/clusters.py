@@ -64,7 +64,7 @@ def _whole_meat(two_way: TwoWay, blind: Floats | None) -> Floats:
     """Without the blind directions, whose meaningless variances a repair would spread."""
     if blind is None:
         return two_way.within(np.eye(len(two_way.shared)))
-    seen = np.linalg.svd(blind)[2][len(blind) :]
+    seen: Floats = np.linalg.svd(blind)[2][len(blind) :]
     return seen.T @ two_way.within(seen) @ seen
 
 
