@@ -75,6 +75,8 @@ void bind_categories(py::module_& module);
 void bind_negative_binomial(py::module_& module);
 void bind_groups(py::module_& module);
 void bind_chains(py::module_& module);
+void bind_risk_sums(py::module_& module);
+void bind_product_limit(py::module_& module);
 void bind_solve(py::module_& module);
 void bind_partitioned(py::module_& module);
 void bind_sandwich(py::module_& module);

@@ -1,5 +1,4 @@
-#include "bindings/user_sums.hpp"
-#include "models/chains/sums.hpp"
+#include "bindings/model_inputs.hpp"
 #include "models/fine_gray/fine_gray.hpp"
 #include "models/time_varying/time_varying.hpp"
 
@@ -49,9 +48,7 @@ std::shared_ptr<TimeVaryingCox> make_time_varying(
 }  // namespace
 
 void bind_chains(py::module_& module) {
-  py::classh<ChainModel, Model>(module, "ChainModel", py::module_local())
-      .def("intervals",
-           [](const ChainModel& model) { return user_intervals(model.chains().sets); });
+  py::classh<ChainModel, Model>(module, "ChainModel", py::module_local());
   py::classh<FineGray, ChainModel>(module, "FineGray", py::module_local())
       .def(py::init(&make_fine_gray), "blocks"_a, "rows"_a, "efron"_a, "stop"_a, "competing"_a,
            "event"_a, "stratum"_a, "weight"_a, "frequency"_a, "offset"_a, "threads"_a);
@@ -59,7 +56,6 @@ void bind_chains(py::module_& module) {
       .def(py::init(&make_time_varying), "blocks"_a, "rows"_a, "efron"_a, "stop"_a, "start"_a,
            "event"_a, "stratum"_a, "weight"_a, "frequency"_a, "offset"_a, "varying"_a, "group"_a,
            "of_group"_a, "of_row"_a, "threads"_a);
-  bind_sums<ChainSums>(module, "ChainSums", &ChainModel::chains);
 }
 
 }  // namespace steadfit::bindings

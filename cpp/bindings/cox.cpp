@@ -1,12 +1,9 @@
 #include "models/cox/cox.hpp"
-#include "bindings/user_sums.hpp"
+#include "bindings/model_inputs.hpp"
 #include "models/cox/concordance.hpp"
-#include "models/cox/risk_sums.hpp"
 
 namespace steadfit::bindings {
 namespace {
-
-using Table = Eigen::Ref<const RowMatrix>;
 
 std::shared_ptr<Cox> make_cox(const std::vector<Doubles>& blocks, Index rows, bool efron,
                               const Optional<int>& stop, const Optional<int>& start,
@@ -21,11 +18,11 @@ std::shared_ptr<Cox> make_cox(const std::vector<Doubles>& blocks, Index rows, bo
              [&] { return Cox::read(columns, data, efron ? Ties::kEfron : Ties::kBreslow); });
 }
 
-RowMatrix means(const Eigen::Ref<const Vector>& log_terms, const Table& values,
-                const Eigen::Ref<const Indices>& group) {
-  require_rows(log_terms.size(), values.rows());
-  require_rows(group.size(), values.rows());
-  return run(1, {}, [&] { return running_means(log_terms, values, group); });
+std::pair<Indices, Indices> user_intervals(const Cox& cox) {
+  RiskSets::Intervals sorted = cox.risk_sets().intervals(), user = sorted;
+  user.enters(cox.order()) = sorted.enters;
+  user.leaves(cox.order()) = sorted.leaves;
+  return {std::move(user.enters), std::move(user.leaves)};
 }
 
 RowMatrix pairs(const Cox& cox, const Indices& rank) {
@@ -39,10 +36,7 @@ void bind_cox(py::module_& module) {
   py::classh<Cox, Model>(module, "Cox", py::module_local())
       .def(py::init(&make_cox), "blocks"_a, "rows"_a, "efron"_a, "stop"_a, "start"_a, "event"_a,
            "stratum"_a, "weight"_a, "frequency"_a, "offset"_a, "threads"_a)
-      .def("intervals", [](const Cox& cox) { return user_intervals(cox.risk_sets()); });
-  bind_sums<RiskSums>(module, "RiskSums", &Cox::risk_sets);
-
-  module.def("running_means", means, "log_terms"_a, "values"_a, "group"_a);
+      .def("intervals", user_intervals);
   module.def("comparable_pairs", pairs, "model"_a, "rank"_a);
 }
 

@@ -48,10 +48,14 @@ inline std::vector<ColumnView> columns_of(const std::vector<Doubles>& blocks, In
   return columns;
 }
 
+inline void require_rows(Index given, Index expected) {
+  if (given != expected) throw py::value_error("misshapen per-row values");
+}
+
 template <class Scalar>
 Eigen::VectorX<Scalar> copy_of(const Optional<Scalar>& values, Index rows) {
   if (!values) return {};
-  if (values->size() != rows) throw py::value_error("misshapen per-row values");
+  require_rows(values->size(), rows);
   auto copy = allocate<Eigen::VectorX<Scalar>>(rows);
   std::copy_n(values->data(), rows, copy.data());
   return copy;

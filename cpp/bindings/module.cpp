@@ -13,6 +13,8 @@ PYBIND11_MODULE(_core, module) {
   bind_glm(module);
   bind_cox(module);
   bind_chains(module);
+  bind_risk_sums(module);
+  bind_product_limit(module);
   bind_solve(module);
   bind_partitioned(module);
   bind_groups(module);

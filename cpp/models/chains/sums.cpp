@@ -1,29 +1,13 @@
 #include "models/chains/sums.hpp"
 
-#include "models/cox/efron.hpp"
-
 namespace steadfit {
 
-ChainSums::ChainSums(const RiskChains& chains, const Vector& eta)
-    : chains_(chains), sweep_(chains) {
-  sweep_.run(eta, {});
-  const std::vector<RiskSets::EventTime>& times = chains.sets.times;
-  Index size = 0;
-  for (const RiskSets::EventTime& time : times) size += time.risk_rows;
-  time_.resize(size);
-  for (Vector* vector : {&count_, &log_total_, &with_, &without_}) vector->resize(size);
-
-  for (Index t = 0, k = 0; t < Index(times.size()); ++t) {
-    const double all = sweep_.log_total[2 * t], rest = std::exp(sweep_.log_total[2 * t + 1] - all);
-    const int m = times[t].risk_rows;
-    for (int j = m; j > 0; --j, ++k) {
-      const EfronMixture mixture(rest, j, m);
-      time_[k] = int(t);
-      count_[k] = times[t].weight / m;
-      log_total_[k] = all + std::log(mixture.fraction);
-      with_[k] = mixture.with;
-      without_[k] = mixture.without;
-    }
+ChainSums::ChainSums(const RiskChains& chains, const Vector& eta, const Vector& shift_effects)
+    : RiskRows(chains.sets), chains_(chains), sweep_(chains) {
+  sweep_.run(eta, shift_effects);
+  for (Index t = 0; t < Index(chains.sets.times.size()); ++t) {
+    const double all = sweep_.log_total[2 * t];
+    add_time(chains.sets.times[t], all, std::exp(sweep_.log_total[2 * t + 1] - all));
   }
 }
 

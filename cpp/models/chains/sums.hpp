@@ -1,26 +1,23 @@
-// The two running sums of cox/risk_sums.hpp, for chains without shifts.
+// The two running sums of cox/risk_rows.hpp, on chains.
 #pragma once
 
 #include "models/chains/sweep.hpp"
+#include "models/cox/risk_rows.hpp"
 
 namespace steadfit {
 
-class ChainSums {
+// Shifts move the rows' risks, but not the values that are summed.
+class ChainSums final : public RiskRows {
  public:
-  // η, offsets included, for the sorted rows. The chains must outlive this.
-  ChainSums(const RiskChains& chains, const Vector& eta);
+  // As for ChainSweep::run. The chains must outlive this.
+  ChainSums(const RiskChains& chains, const Vector& eta, const Vector& shift_effects);
 
-  const Indices& time() const { return time_; }
-  const Vector& count() const { return count_; }
-  const Vector& log_total() const { return log_total_; }
-  RowMatrix down(const Eigen::Ref<const RowMatrix>& values) const;
-  RowMatrix up(const Eigen::Ref<const RowMatrix>& values) const;
+  RowMatrix down(const Eigen::Ref<const RowMatrix>& values) const override;
+  RowMatrix up(const Eigen::Ref<const RowMatrix>& values) const override;
 
  private:
   const RiskChains& chains_;
   ChainSweep sweep_;
-  Indices time_;
-  Vector count_, log_total_, with_, without_;
 };
 
 }  // namespace steadfit

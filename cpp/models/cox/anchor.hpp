@@ -1,5 +1,5 @@
 // Cox's model with one more column, for scans: the base fit's risk rows, in a form from which any
-// stretch of them can be summed at once. Risk rows are as in risk_sums.hpp.
+// stretch of them can be summed at once. Risk rows are as in risk_rows.hpp.
 #pragma once
 
 #include <stdexcept>

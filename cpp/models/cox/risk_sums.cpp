@@ -5,7 +5,6 @@
 
 #include "base/memory.hpp"
 #include "base/task.hpp"
-#include "models/cox/efron.hpp"
 
 namespace steadfit {
 namespace {
@@ -14,24 +13,10 @@ constexpr Index kTimesBetweenCheckpoints = 4096;
 
 }  // namespace
 
-RiskSums::RiskSums(const RiskSets& sets, const Vector& eta) : sweep_(sets) {
+RiskSums::RiskSums(const RiskSets& sets, const Vector& eta) : RiskRows(sets), sweep_(sets) {
   if (!sweep_.run(eta)) throw std::overflow_error("the risk sets cannot be summed accurately");
-  Index size = 0;
-  for (const RiskSets::EventTime& time : sets.times) size += time.risk_rows;
-  time_.resize(size);
-  for (Vector* vector : {&count_, &log_total_, &with_, &without_}) vector->resize(size);
-
-  for (Index t = 0, k = 0; t < Index(sets.times.size()); ++t) {
-    const RiskSweep::Mark& mark = sweep_.marks()[t];
-    const int m = sets.times[t].risk_rows;
-    for (int j = m; j > 0; --j, ++k) {
-      const EfronMixture mixture(mark.rest, j, m);
-      time_[k] = int(t);
-      count_[k] = sets.times[t].weight / m;
-      log_total_[k] = mark.log_total + (j == m ? 0 : std::log(mixture.fraction));
-      with_[k] = mixture.with;
-      without_[k] = mixture.without;
-    }
+  for (Index t = 0; t < Index(sets.times.size()); ++t) {
+    add_time(sets.times[t], sweep_.marks()[t].log_total, sweep_.marks()[t].rest);
   }
 }
 

@@ -1,4 +1,4 @@
-// A row's share of Cox's score and information. In the terms of risk_sums.hpp, with z the row less
+// A row's share of Cox's score and information. In the terms of risk_rows.hpp, with z the row less
 // its stratum's mean, L = up(d) its expected number of events and u = up(d z̄):
 //
 //     score        w δ (z − the mean z̄ of its event time) − (L z − u)

@@ -25,6 +25,7 @@ from steadfit._inference.estimate import require_residuals
 from steadfit._inference.offsets import fit_with_wide_offset, has_wide_offset
 from steadfit._inference.refits import fit_omitting
 from steadfit._models import Problem, Spec
+from steadfit._models.time_varying.model import with_varying
 from steadfit._result.fit import Fit
 
 
@@ -116,7 +117,7 @@ def fit_formula(
         options = options._replace(cov=replace(cov, time=design.per_row.get("hac_time")))
     if options.cluster is not None:
         options = options._replace(cluster=[design.per_row.get(way) for way in ways])
-    kind = spec.kind if design.varying is None else spec.kind.with_varying(design.varying)
+    kind = spec.kind if design.varying is None else with_varying(spec.kind, design.varying)
     if groupings := design.encoder.parsed.groupings:
         kind = kind.within_groups(len(groupings))
     spec = replace(spec, kind=kind, intercept=design.intercept)

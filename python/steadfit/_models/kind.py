@@ -13,7 +13,6 @@ from steadfit._base import Bools, Floats, InputError, Ints
 from steadfit._data.blocks import Columns
 from steadfit._data.checks import RowChecker
 from steadfit._data.rows import Rows
-from steadfit._data.varying import Varying
 
 from .by_level import ByLevel
 from .fitted import Fitted
@@ -76,6 +75,7 @@ class Kind(Protocol):
     # Whether a row has a score of its own and costs one degree of freedom. It has not once groups
     # or ties are conditioned out.
     has_separate_rows: bool = True
+    varies_with_time: bool = False  # whether some columns are multiples of functions of the time
     by_level: ByLevel | None = None  # if the outcome is one of several levels
     builds_submodels: bool = True  # whether leaving columns out is holding coefficients at 0
     extra_parameters: int = 0  # those that criteria count, as rival models of the outcome lack them
@@ -175,13 +175,6 @@ class Kind(Protocol):
         raise InputError(
             "validate() judges the risks of a binomial or Cox fit, and this is a "
             f"{self.wording.short} fit. Compare models by their criteria() instead."
-        )
-
-    def with_varying(self, varying: Varying) -> Kind:
-        """The model in which these columns change with time."""
-        raise InputError(
-            f"{varying.names[0]} changes with time, which a {self.wording.short} model does not "
-            "allow. Put a factor whose effect changes in strata(), or use cox()."
         )
 
     def within_groups(self, factors: int) -> Kind:

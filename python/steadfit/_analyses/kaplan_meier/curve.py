@@ -9,12 +9,8 @@ import numpy as np
 from scipy import special
 
 from steadfit._base import Floats, Ints
-from steadfit._data.follow_up import origin_of, tolerance_of
-from steadfit._data.rows import Rows
 from steadfit._inference.significance import normal_critical_value
 from steadfit._models.scales import LOG_LOG
-
-from .counts import Counts
 
 _FEW_EVENTS = 5
 _ROUNDING = 1e-9  # a curve this near to ½ is at it
@@ -27,58 +23,71 @@ class Points(NamedTuple):
     upper: Floats
 
 
-class Curve:
-    """Its arrays have an entry for each time at which a row starts or stops, after one for -inf."""
+class Steps(NamedTuple):
+    """The core's product_limit.hpp explains them."""
 
-    def __init__(
-        self, times: Floats, counts: Counts, rows: Rows, level: float, *, is_widened: bool
-    ) -> None:
-        self.times, self.counts = times, counts
-        self._origin, self._tolerance = origin_of(rows), tolerance_of(rows)
+    rank: Floats
+    at_risk: Floats
+    events: Floats
+    events_so_far: Floats
+    before: Floats
+    free: Floats
+    rises: Floats
+    spared: Floats
+    se: Floats
+    own: Floats
+    cross: Floats
+    later: Floats
+
+
+class Clock(NamedTuple):
+    moments: Floats  # the time of each rank, and last -inf
+    origin: float
+    tolerance: float
+
+
+class Curve:
+    """It has a step for each time at which a row starts or stops, after one for -inf."""
+
+    def __init__(self, steps: Steps, clock: Clock, level: float, *, is_widened: bool) -> None:
+        self.times, self.steps = clock.moments[steps.rank.astype(np.int64)], steps
+        self._origin, self._tolerance = clock.origin, clock.tolerance
         self._level, self._is_widened = level, is_widened
-        self._before, self._free, self._rises = counts.product_limit()
-        self._at_risk = np.maximum(counts.at_risk, 1)
-        self._competed = np.cumsum(self._before * counts.competing / self._at_risk)
-        self._spared = np.where(counts.events.cumsum() > 0, self._free + self._competed, 1)
-        # The delta method's weights, with which the variance is Σ own − 2 cross·B + later·B².
-        # B is what the later events add to the incidence, or to the area under it.
-        failures = counts.events + counts.competing
-        self._own = self._before * self._rises * (1 - counts.events / self._at_risk) / self._at_risk
-        self._cross = self._rises / self._at_risk
-        self._later = failures / (self._at_risk * np.maximum(counts.at_risk - failures, 1))
 
     @property
     def end(self) -> float:
         """The last time at which the curve is known."""
-        return float(self.times[-1]) if self._free[-1] > 0 else np.inf
+        return float(self.times[-1]) if self.steps.free[-1] > 0 else np.inf
 
     def last_passed(self, times: Floats) -> Ints:
         return self.times.searchsorted(times + self._tolerance, "right") - 1
 
     def at(self, times: Floats) -> Points:
-        last, incidence = self.last_passed(times), self._rises.cumsum()
-        constant = self._own + (2 * self._cross + self._later * incidence) * incidence
-        linear = np.cumsum(self._cross + self._later * incidence)
-        variance = constant.cumsum() + (self._later.cumsum() * incidence - 2 * linear) * incidence
-        se = np.sqrt(np.maximum(variance, 0)) * (self._spared > 0)
-        lower, upper = self._limits(self._spared, se, self.counts.events.cumsum())
-        if self._is_widened and self._spared[-1] == 0:
+        steps, last = self.steps, self.last_passed(times)
+        spared, se = steps.spared[last], steps.se[last]
+        lower, upper = self._limits(spared, se, steps.events_so_far[last])
+        if self._is_widened and steps.spared[-1] == 0:
             # The last rows all had the event, which is as likely as the tail at this chance.
-            first = int(np.argmin(self._spared))
-            upper[first:] = upper[first - 1] * (1 - self._tail ** (1 / self._at_risk[first]))
-        lower = np.minimum(lower[last], self._floor(times)) if self._is_widened else lower[last]
-        return Points(self._spared[last], se[last], lower, upper[last])
+            first = int(np.argmin(steps.spared))
+            before = (a[first - 1 : first] for a in (steps.spared, steps.se, steps.events_so_far))
+            chance = 1 - self._tail ** (1 / steps.at_risk[first])
+            upper[last >= first] = self._limits(*before)[1] * chance
+        if self._is_widened:
+            lower = np.minimum(lower, self._floor(times))
+        return Points(spared, se, lower, upper)
 
     def median(self) -> list[float]:
         """The first times at which the curve and its limits reach ½, or infinity."""
-        times, crossings = self.times[1:], []
-        points = self.at(times)
-        for values in (points.estimate, points.lower, points.upper):
-            reached, passed = (np.flatnonzero(values <= 0.5 + e) for e in (_ROUNDING, -_ROUNDING))
-            if not len(reached):
-                crossings.append(np.inf)
-            else:  # a stretch at exactly ½ counts by its middle, as in R
-                crossings.append((times[reached[0]] + times[passed[0] if len(passed) else -1]) / 2)
+        # That takes an event, or so few at risk that the floor lies below ½.
+        can_cross = (self.steps.events > 0) | (self.steps.at_risk <= 1 - np.log2(self._tail))
+        times = np.append(self.times[1:][can_cross[1:]], self.times[-1])
+        estimate, _, lower, upper = self.at(times)
+        values = np.array([estimate, lower, upper])
+        reached, passed = values <= 0.5 + _ROUNDING, values <= 0.5 - _ROUNDING
+        passed[:, -1] = True
+        # A stretch at exactly ½ counts by its middle, as in R.
+        middles = (times[reached.argmax(axis=1)] + times[passed.argmax(axis=1)]) / 2
+        crossings: list[float] = np.where(reached.any(axis=1), middles, np.inf).tolist()
         if self._is_widened:  # past the end of follow-up, nothing holds the curve up
             crossings[1] = min(crossings[1], self.end)
         return crossings
@@ -87,12 +96,12 @@ class Curve:
         """The area under the curve, its error, and its limits."""
         edges = np.append(self.times, horizon).clip(self._origin, horizon)
         widths, length = np.diff(edges), horizon - self._origin
-        left = horizon - edges[:-1]
-        gains = self._rises * left
+        steps, left = self.steps, horizon - edges[:-1]
+        gains = steps.rises * left
         later = np.append(gains[:0:-1].cumsum()[::-1], 0)
-        variance = self._own @ left**2 - 2 * (self._cross * left) @ later + self._later @ later**2
+        variance = steps.own @ left**2 - 2 * (steps.cross * left) @ later + steps.later @ later**2
         area, se = length - gains.sum(), np.sqrt(max(variance, 0))
-        share = np.array([[area / length], [se / length], [self.counts.events @ (left > 0)]])
+        share = np.array([[area / length], [se / length], [steps.events @ (left > 0)]])
         lower, upper = length * self._limits(*share)[:, 0]
         if self._is_widened:
             lower = min(lower, widths @ self._floor(edges[1:]))
@@ -124,12 +133,11 @@ class Curve:
         They are the rows at risk, and the share of those with a competing event that censoring
         would have left.
         """
-        following = self.times.searchsorted(times - self._tolerance)
-        known = np.append(self.counts.at_risk, 0) / np.append(np.maximum(self._before, 1e-300), 1)
-        known *= np.append(1, self._spared)
-        if self._free[-1] == 0:  # no later event is possible
-            last = int(np.argmin(self._free))
-            known[last:] = known[last]
+        steps, following = self.steps, self.times.searchsorted(times - self._tolerance)
+        if steps.free[-1] == 0:  # no later event is possible
+            following = np.minimum(following, np.argmin(steps.free))
+        step = np.minimum(following, len(self.times) - 1)
+        known = steps.at_risk[step] * steps.spared[step - 1] * (following == step)
         with np.errstate(divide="ignore"):
-            floor: Floats = self._tail ** (1 / known[following])
+            floor: Floats = self._tail ** (1 / (known / np.maximum(steps.before[step], 1e-300)))
         return np.where(times <= self._origin, 1, floor)

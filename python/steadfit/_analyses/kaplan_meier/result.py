@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from steadfit._base import Floats, InputError, Ints, counted, frame_text, listing, printable
+from steadfit import _core
+from steadfit._base import Array, Floats, InputError, Ints, counted, frame_text, listing, printable
 from steadfit._base.literals import Missing
 from steadfit._data.follow_up import (
     checked_times,
     numbers_at_risk,
     origin_of,
     stop_times,
-    strata_of,
     tolerance_of,
 )
 from steadfit._data.formula.groups import Grouped, read_groups
@@ -25,9 +25,10 @@ from steadfit._data.rows import Rows
 from steadfit._data.times import time_ranks
 from steadfit._inference.significance import Test
 
-from .comparison import compare, members_of
-from .counts import Counts, Ranked
-from .curve import Curve, Points
+from .comparison import compare
+from .curve import Clock, Curve, Points, Steps
+
+_MEDIAN_COLUMNS = pd.Index(["estimate", "lower", "upper"])
 
 
 def kaplan_meier(
@@ -74,17 +75,12 @@ class KaplanMeier:
         self._grouped, self._rows, self._level = grouped, grouped.rows, level
         self._has_competing = grouped.rows.competing is not None
         self._is_widened = is_widened
-        self._ranked, moments = _ranked(grouped.rows)
-        self._curves = []
-        for members in members_of(grouped.group):
-            own, is_used = self._ranked.take(members), np.zeros(len(moments), bool)
-            is_used[own.enters - 1] = is_used[own.stop] = is_used[0] = True
-            position = is_used.cumsum() - 1
-            own = own._replace(enters=position[own.enters - 1] + 1, stop=position[own.stop])
-            counts = Counts.of(own, position[-1] + 1)
-            self._curves.append(
-                Curve(moments[is_used], counts, self._rows, level, is_widened=is_widened)
-            )
+        self._ranks, moments = _ranked(self._rows)
+        clock = Clock(moments, origin_of(self._rows), tolerance_of(self._rows))
+        self._curves = [
+            Curve(Steps(*steps.T), clock, level, is_widened=is_widened)
+            for steps in self._follow_up().curves(grouped.group)
+        ]
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -121,7 +117,7 @@ class KaplanMeier:
                     "incidence" if self._has_competing else "survival": columns.pop("estimate"),
                     **columns,
                     "at_risk": numbers_at_risk(rows, np.zeros(1, np.int64), grid)[0],
-                    "events": curve.counts.events.cumsum()[curve.last_passed(grid)].astype(int),
+                    "events": curve.steps.events_so_far[curve.last_passed(grid)].astype(int),
                 }
             )
         table = pd.concat(map(pd.DataFrame, tables), ignore_index=True)
@@ -130,8 +126,7 @@ class KaplanMeier:
     @property
     def median(self) -> pd.DataFrame:
         """The time at which each curve reaches ½: `estimate, lower, upper`, or `inf` if never."""
-        medians = [curve.median() for curve in self._curves]
-        return pd.DataFrame(medians, self._index, ["estimate", "lower", "upper"])
+        return pd.DataFrame(self._medians, self._index, _MEDIAN_COLUMNS.copy(), copy=True)
 
     def restricted_mean(self, horizon: float) -> pd.DataFrame:
         """The area under each curve up to a time within every group's follow-up.
@@ -173,21 +168,21 @@ class KaplanMeier:
                 "Gray's test does not allow for late entry. Leave competing= out, for the log-rank "
                 "test of the event's rate among those who have had neither."
             )
-        group, strata = self._grouped.group, strata_of(self._rows)
-        return compare(self._ranked, group, strata, has_competing=self._has_competing)
+        group, strata = self._grouped.group, self._rows.strata
+        return compare(self._follow_up(), group, strata, has_competing=self._has_competing)
 
     def __repr__(self) -> str:
-        group, ranked = self._grouped.group, self._ranked
-        sizes = {"n" if self._rows.start is None else "intervals": ranked.copies}
-        sizes |= {"events": ranked.events}
-        if self._has_competing:
-            sizes["competing"] = ranked.competing
+        group, rows = self._grouped.group, self._rows
+        sizes = {"n" if rows.start is None else "intervals": rows.copies}
+        sizes["events"] = rows.copies * rows.y
+        if rows.competing is not None:
+            sizes["competing"] = rows.copies * rows.competing
         columns = {
             name: [f"{total:,.0f}" for total in np.bincount(group, values)]
             for name, values in sizes.items()
         }
         headings = "median", f"{100 * self._level:g}% lower", f"{100 * self._level:g}% upper"
-        for heading, values in zip(headings, self.median.to_numpy().T, strict=True):
+        for heading, values in zip(headings, self._medians.T, strict=True):
             columns[heading] = [f"{v:.5g}" if np.isfinite(v) else "not reached" for v in values]
         lines = [
             "Aalen-Johansen cumulative incidence"
@@ -205,9 +200,18 @@ class KaplanMeier:
                 lines += ["", str(error)]
         return printable("\n".join(lines))
 
+    @cached_property
+    def _medians(self) -> Floats:
+        return np.array([curve.median() for curve in self._curves])
+
     @property
     def _index(self) -> pd.Index:
         return pd.Index(self.groups, name="group")
+
+    def _follow_up(self) -> _core.FollowUp:
+        rows, (stop, *start) = self._rows, self._ranks
+        outcome = rows.y, rows.competing, rows.frequencies
+        return _core.FollowUp(len(rows), stop, start[0] if start else None, *outcome)
 
     def _rows_of(self, code: int) -> Rows:
         rows = self._rows
@@ -221,12 +225,11 @@ class KaplanMeier:
         return Points(whole - estimate, se, whole - upper, whole - lower)
 
 
-def _ranked(rows: Rows) -> tuple[Ranked, Floats]:
-    """The rows on the grid of their distinct times, and that grid, which begins with -inf."""
+def _ranked(rows: Rows) -> tuple[Array, Floats]:
+    """A row of ranks for the stops and one for any starts; the time of each rank, and last -inf."""
     times = stop_times(rows) if rows.start is None else np.append(stop_times(rows), rows.start)
-    ranks = time_ranks(times).astype(np.int64) + 1
-    moments = np.full(ranks.max() + 1, np.inf)
+    ranks = time_ranks(times)
+    moments = np.full(ranks.max() + 2, np.inf)
     np.minimum.at(moments, ranks, times)
-    moments[0] = -np.inf
-    enters = np.ones(len(rows), np.int64) if rows.start is None else ranks[len(rows) :] + 1
-    return Ranked.of(rows, enters, ranks[: len(rows)]), moments
+    moments[-1] = -np.inf
+    return ranks.reshape(-1, len(rows)), moments

@@ -13,7 +13,6 @@ from steadfit._data.checks import EVENT, RowChecker
 from steadfit._data.options import choice
 from steadfit._data.rows import Rows
 from steadfit._data.times import time_ranks
-from steadfit._data.varying import Varying
 from steadfit._models.fitted import Fitted
 from steadfit._models.glm.model import exponential
 from steadfit._models.kind import Covariances, Kind, NullLaws, Wording
@@ -138,9 +137,7 @@ class Cox(Kind):
         return np.asarray(np.sign(martingale) * np.sqrt(np.maximum(squares, 0)))
 
     def risk_sums(self, fit: Fitted, wanted_for: str) -> CoxSums:
-        model = fit.solution.model
-        assert isinstance(model, _core.Cox)
-        return CoxSums(fit, model, _core.RiskSums(model, fit.eta))
+        return CoxSums(fit)
 
     def as_ranking(self, rows: Rows) -> tuple[Kind, Rows, None]:
         return self, rows, None
@@ -162,13 +159,15 @@ class Cox(Kind):
         """Ties pull Breslow's estimate towards 0, so outcomes drawn from it would be too alike."""
         return self if self.is_efron else Cox("efron")
 
-    def with_varying(self, varying: Varying) -> Kind:
-        from steadfit._models.time_varying.model import TimeVaryingCox  # it builds on this class
-
-        return TimeVaryingCox(self.ties, varying)
-
     def pooled_repeats(self, rows: Rows) -> None:
         return None
+
+
+def comparable_pairs(model: _core.Model, risk: Floats) -> Floats:
+    """The weight of each row's concordant, discordant and tied partners in a ranking's model."""
+    assert isinstance(model, _core.Cox)
+    # Equal rows can differ in their last digits, so risks are tied by the rule for times.
+    return _core.comparable_pairs(model, time_ranks(risk))
 
 
 def ranked_times(rows: Rows) -> tuple[Array, Array | None]:

@@ -1,4 +1,4 @@
-"""The running sums of a Cox fit at its estimate. The core's risk_sums.hpp has their terms."""
+"""The running sums of a Cox fit at its estimate. The core's risk_rows.hpp has their terms."""
 
 from functools import cached_property
 
@@ -12,19 +12,17 @@ from steadfit._models.fitted import Fitted
 class CoxSums:
     """Rows are in the user's order. Event times run by stratum, from the latest to the earliest."""
 
-    def __init__(
-        self,
-        estimate: Fitted,
-        model: _core.Cox | _core.FineGray,
-        sums: _core.RiskSums | _core.ChainSums,
-    ) -> None:
-        self.estimate, self.model, self._sums, rows = estimate, model, sums, estimate.rows
+    def __init__(self, estimate: Fitted) -> None:
+        model, rows = estimate.solution.model, estimate.rows
+        assert isinstance(model, _core.Cox | _core.ChainModel)
+        self.estimate, self._sums = estimate, _core.RiskSums(model, estimate.eta, estimate.coef)
+        self.centre: Floats = model.centre
         self.count: Floats = self._sums.count  # of each risk row
         self.log_total: Floats = self._sums.log_total
         self.time_of_risk_row = self._sums.time
         self._first_risk_row = np.flatnonzero(np.diff(self.time_of_risk_row, prepend=-1))
         self.events: Ints = np.flatnonzero(rows.y)  # the rows with an event
-        self.time_of_event = model.intervals()[0][self.events]
+        self.time_of_event = self._sums.event_times()[self.events]
         self.weights = np.ones(len(rows)) if estimate.weights is None else estimate.weights
 
     def up(self, values: Floats) -> Floats:
@@ -48,7 +46,7 @@ class CoxSums:
     def X(self) -> Floats:
         """The centred columns."""
         X = self.estimate.X
-        X -= self.model.centre
+        X -= self.centre
         return X
 
     @cached_property

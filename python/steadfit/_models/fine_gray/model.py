@@ -14,12 +14,8 @@ from steadfit._data.follow_up import stop_times
 from steadfit._data.options import choice
 from steadfit._data.rows import Rows
 from steadfit._data.times import time_ranks
-from steadfit._data.varying import Varying
 from steadfit._models.cox.model import Cox, intervals_at_risk
 from steadfit._models.cox.separation import cox_separation
-from steadfit._models.cox.sums import CoxSums
-from steadfit._models.fitted import Fitted
-from steadfit._models.kind import Kind
 
 _CAUSE_SPECIFIC = "cox() models the rate of the event among those who have had neither."
 _REFUSALS = {
@@ -28,6 +24,8 @@ _REFUSALS = {
     "validate": "Its measures do not allow for competing events.",
     "concordance": f"Harrell's C does not allow for competing events. {_CAUSE_SPECIFIC}",
     "plot.hazard_ratio": f"Its effects cannot vary with time. {_CAUSE_SPECIFIC}",
+    "with_varying": "A Fine-Gray model does not allow that. Put a factor whose effect changes in "
+    "strata(), or use cox().",
     "survival": "It models the cumulative incidence of one event, and not survival from all of "
     "them. Use fit.incidence().",
 }
@@ -84,14 +82,6 @@ class FineGray(Cox):
 
     def separation(self, X: Floats, rows: Rows, model: _core.Model) -> dict[int, int]:
         return cox_separation(X, *intervals_at_risk(_staying_at_risk(rows)), rows.y > 0)
-
-    def risk_sums(self, fit: Fitted, wanted_for: str) -> CoxSums:
-        model = fit.solution.model
-        assert isinstance(model, _core.FineGray)
-        return CoxSums(fit, model, _core.ChainSums(model, fit.eta))
-
-    def with_varying(self, varying: Varying) -> Kind:
-        return Kind.with_varying(self, varying)
 
 
 def _staying_at_risk(rows: Rows) -> Rows:

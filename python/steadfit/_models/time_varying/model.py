@@ -36,9 +36,17 @@ _NO_EFFECT = (
 )
 
 
+def with_varying(kind: Kind, varying: Varying) -> Kind:
+    """The form of a timed model in which these columns change with time."""
+    if type(kind) is not Cox:
+        raise InputError(f"{varying.names[0]} changes with time. {kind.refusals['with_varying']}")
+    return TimeVaryingCox(kind.ties, varying)
+
+
 class TimeVaryingCox(Cox):
     """The core's design holds each varying column at one value of f, and shifts it from there."""
 
+    varies_with_time = True
     row_residuals = residual_kinds = ()
     refusals = MappingProxyType({**dict.fromkeys(_REFUSED, _REASON), "effect": _NO_EFFECT})
 

@@ -14,7 +14,6 @@ from steadfit._data.checks import RowChecker
 from steadfit._data.follow_up import strata_of
 from steadfit._data.options import choice
 from steadfit._data.rows import Rows
-from steadfit._data.varying import Varying
 from steadfit._models.cox.model import Cox, intervals_at_risk, ranked_times
 from steadfit._models.cox.separation import cox_separation
 from steadfit._models.fitted import Fitted
@@ -29,6 +28,8 @@ class ExactTies(Cox):
     refusals = MappingProxyType(
         {
             "validate": "With ties='exact' it has no survival curves. Fit with ties='efron'.",
+            "with_varying": "With ties='exact' no effect can. Use ties='efron', or split the rows "
+            "at the visits and write Surv(start, stop, event).",
             "stability": "With ties='exact', an event that is drawn twice would be a tie with "
             "itself. Fit with ties='efron'.",
         }
@@ -87,12 +88,6 @@ class ExactTies(Cox):
 
     def as_ranking(self, rows: Rows) -> tuple[Kind, Rows, None]:
         return Cox("breslow"), rows, None
-
-    def with_varying(self, varying: Varying) -> NoReturn:
-        raise InputError(
-            f"{varying.names[0]} changes with time, which ties='exact' does not allow. Use "
-            "ties='efron', or split the rows at the visits and write Surv(start, stop, event)."
-        )
 
     def for_drawing(self) -> Kind:
         return self

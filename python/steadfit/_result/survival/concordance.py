@@ -12,8 +12,8 @@ from steadfit._data.labels import read_labels
 from steadfit._data.rows import NO_ROWS, Rows
 from steadfit._data.source import Source
 from steadfit._data.tables import in_memory
-from steadfit._data.times import time_ranks
 from steadfit._models import Kind, Problem
+from steadfit._models.cox.model import comparable_pairs
 from steadfit._result.equation import Equation
 from steadfit._result.fitted import FittedEquation
 from steadfit._result.predictions.new_rows import NewRows, per_row, refuse_without_data
@@ -59,10 +59,10 @@ def concordance(
     if data is not None:
         return _of_new_rows(equation, in_memory(data), outcome, offset)
     refuse_without_data(**outcome, offset=offset)
-    if not isinstance(estimate.model, _core.Cox):
-        risk = _risk(equation, equation.rows(None, None))
-        return _of_ranking(estimate.problem, ranking, risk, clusters)
-    return _count(estimate.model, estimate.problem, estimate.eta, clusters)
+    if ranking[0] is estimate.kind:  # its own risk sets serve
+        return _count(estimate.model, estimate.problem, estimate.eta, clusters)
+    risk = _risk(equation, equation.rows(None, None))
+    return _of_ranking(estimate.problem, ranking, risk, clusters)
 
 
 def _risk(equation: Equation, rows: NewRows) -> Floats:
@@ -112,18 +112,15 @@ def _of_ranking(
     if source is not None:
         risk, clusters = risk[source], tuple(codes[source] for codes in clusters)
     problem = Problem(replace(fitted.spec, kind=kind, intercept=False), rows, (), NO_ROWS)
-    model = problem.build([])
-    assert isinstance(model, _core.Cox)
-    return _count(model, problem, risk, clusters)
+    return _count(problem.build([]), problem, risk, clusters)
 
 
 def _count(
-    model: _core.Cox, problem: Problem, risk: Floats, clusters: tuple[Ints, ...]
+    model: _core.Model, problem: Problem, risk: Floats, clusters: tuple[Ints, ...]
 ) -> Concordance:
     rows = problem.rows
     weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
-    # Equal rows can differ in their last digits, so risks are tied by the rule for times.
-    partners = _core.comparable_pairs(model, time_ranks(risk)) / problem.weight_scale
+    partners = comparable_pairs(model, risk) / problem.weight_scale
     concordant, discordant, tied = np.maximum(weights @ partners / 2, 0).tolist()
     pairs = concordant + discordant + tied
     if pairs <= 1e-12 * weights.max() * weights.min():
