@@ -209,3 +209,10 @@ def test_default_errors_take_frequencies_for_repeated_rows(data, outcome):
     formula = f"{outcome} ~ x + treated | person + year"
     counted = MODELS[outcome](formula, data, frequencies="copies")
     assert_same_fit(counted, MODELS[outcome](formula, repeat_rows(data, data.copies)))
+
+
+@pytest.mark.parametrize("outcome", MODELS)
+def test_crossed_factors_within_clusters_have_the_errors_of_dummies(data, outcome):
+    data["year"] = 2 * data.state + data.year % 2
+    absorbed, dummies, own = both_ways(data, outcome, "year + person", cluster="state")
+    assert_allclose([absorbed.se, absorbed.df], [dummies.se[own], dummies.df[own]], rtol=1e-7)

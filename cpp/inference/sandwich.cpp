@@ -61,10 +61,11 @@ Meat sum_over_rows(const Shares& shares, const Body& body,
 }  // namespace
 
 TileArray copies_in(const Shares& shares, const Vector& copies, Span tile) {
-  TileArray count = TileArray::Ones(tile.count);
-  if (!copies.size()) return count;
+  if (!copies.size()) return TileArray::Ones(tile.count);
   const Indices& order = shares.model().order();
-  for (Index i = 0; i < tile.count; ++i) count[i] = copies[user_row(order, tile.first + i)];
+  if (!order.size()) return slice(copies, tile);
+  TileArray count(tile.count);
+  for (Index i = 0; i < tile.count; ++i) count[i] = copies[order[tile.first + i]];
   return count;
 }
 

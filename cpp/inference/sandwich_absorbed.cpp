@@ -84,10 +84,18 @@ struct OwnTerms {
 
 bool lie_within_clusters(const AbsorbedEffects& effects, const Clusters& clusters) {
   const Factors& factors = effects.projection.factors();
-  if (factors.ways() > 0) return false;
   for (Index group = 0; group < factors.grouping().count(); ++group) {
     const auto of_rows = slice(clusters.of_row, factors.grouping()[group]);
     if ((of_rows != of_rows[0]).any()) return false;
+  }
+  constexpr int kUnseen = -1;
+  std::vector<int> cluster_of_level(factors.levels(), kUnseen);
+  for (Index row = 0; row < factors.rows(); ++row) {
+    for (Index way = 0; way < factors.ways(); ++way) {
+      const int own = clusters.of_row[row];
+      const int before = std::exchange(cluster_of_level[factors.levels_of(row)[way]], own);
+      if (before != kUnseen && before != own) return false;
+    }
   }
   return true;
 }

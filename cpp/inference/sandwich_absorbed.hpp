@@ -6,8 +6,8 @@
 
 namespace steadfit {
 
-// Whether the effects leave each cluster's adjustment as it is without them, as one factor does
-// whose groups each lie in a cluster.
+// Whether each level of each factor lies in one cluster. The effects then leave a cluster's
+// adjustment as it is without them.
 bool lie_within_clusters(const AbsorbedEffects& effects, const Clusters& clusters);
 
 ClusterMeat absorbed_cluster_meat(const AbsorbedEffects& effects, const Clusters& clusters,

@@ -67,11 +67,13 @@ class Moments {
       Pair& pair = pairs_[k];
       if (wave.first == 0) pair.sum.setZero(width_, width_);
       for_each_tile({0, wave.count}, [&](Span tile) {
-        add_inner_product(tile_at(t_, {pair.a * wave_ + tile.first, tile.count}),
-                          tile_at(t_, {pair.b * wave_ + tile.first, tile.count}), pair.sum);
+        const Tile left = tile_at(t_, {pair.a * wave_ + tile.first, tile.count});
+        if (pair.a == pair.b) return add_gram(left, TileArray::Ones(tile.count), pair.sum);
+        add_inner_product(left, tile_at(t_, {pair.b * wave_ + tile.first, tile.count}), pair.sum);
       });
-      if (wave.end() < clusters_ || is_partition_) return;
-      pair.variance = pair_variance(RowMatrix(std::move(pair.sum)));
+      if (wave.end() < clusters_) return;
+      if (pair.a == pair.b) pair.sum.triangularView<Eigen::StrictlyUpper>() = pair.sum.transpose();
+      if (!is_partition_) pair.variance = pair_variance(RowMatrix(std::move(pair.sum)));
     });
   }
 

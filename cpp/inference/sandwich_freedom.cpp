@@ -1,7 +1,5 @@
 #include "inference/sandwich_freedom.hpp"
 
-#include <array>
-
 namespace steadfit {
 namespace {
 
@@ -14,20 +12,20 @@ enum Sum { kSandwich, kUnseen, kShare, kTerm, kShareSquared, kTermSquared, kSums
 enum Pooled { kCount, kSquares, kFourths, kWeighted, kTwiceWeighted, kPearson, kPooledSums };
 
 struct Totals {
-  std::array<Vector, kSums> along;
+  RowMatrix along;  // a row for each Sum
   Eigen::Array<double, kPooledSums, 1> pooled;
   RowMatrix sandwich, unseen;
 
   Totals() = default;
   Totals(Index count, bool joint) {
-    for (Vector& sum : along) sum.setZero(padded_width(count));
+    along.setZero(kSums, padded_width(count));
     pooled.setZero();
     sandwich.setZero(joint ? count : 0, padded_width(count));
     unseen = sandwich;
   }
 
   void operator+=(const Totals& other) {
-    for (int k = 0; k < kSums; ++k) along[k] += other.along[k];
+    along += other.along;
     pooled += other.pooled;
     sandwich += other.sandwich;
     unseen += other.unseen;
@@ -41,7 +39,7 @@ struct Totals {
       visit(member.data(), member.size(), place);
       place += member.size();
     };
-    for (Vector& sum : along) next(sum);
+    next(along);
     next(pooled);
     next(sandwich);
     next(unseen);
@@ -52,48 +50,72 @@ struct Totals {
   }
 };
 
+// A row of values for each Sum, with an entry for each row of a tile.
+using TileValues = Eigen::Array<double, kSums, kTileRows, Eigen::RowMajor>;
+
 // The cosines between some rows of a tile and the contrasts.
 class Cosines {
  public:
-  explicit Cosines(const RowMatrix& contrasts) : contrasts_(contrasts) {}
+  explicit Cosines(const RowMatrix& contrasts)
+      : contrasts_(contrasts), values_(kTileRows, contrasts.cols()), squares_(values_) {}
 
   void read(const Tile& directions, const TileArray& squared_length, const TileArray& wanted) {
+    const Index width = directions.cols(), count = values_.cols();
     rows_.clear();
     for (Index i = 0; i < wanted.size(); ++i) {
-      if (wanted[i] >= 0 && squared_length[i] > 0) rows_.push_back(i);
+      if (wanted[i] >= 0 && squared_length[i] > 0) rows_.push_back(int(i));
     }
-    units_.setZero(padded_width(rows_.size()), directions.cols());
-    if (rows_.empty()) return;
-    const TileArray scale = squared_length.rsqrt();
-    for (Index k = 0; k < Index(rows_.size()); ++k) {
-      kernels.add_scaled(scale[rows_[k]], directions.data() + rows_[k] * directions.cols(),
-                         directions.cols(), &units_(k, 0));
+    const double* kept = directions.data();
+    if (size() < wanted.size()) {
+      gathered_.resize(kTileRows, width);
+      kernels.gather_rows(raw_rows(directions), rows_.data(), size(), gathered_.data());
+      kept = gathered_.data();
     }
-    set_product(units_, contrasts_, values_);
+    kernels.set_product({kept, size(), width, 1}, raw_rows(contrasts_), values_.data(), count);
+    scale_ = chosen(squared_length).rsqrt();
   }
 
-  void square() {
-    if (!rows_.empty()) values_.array() *= values_.array();
-  }
-  void add(const TileArray& weight, Vector& sum) const {
-    if (!rows_.empty()) add_rows(top_rows(values_, rows_.size()), chosen(weight), sum);
-  }
+  // gram += Σ weight · cos cosᵀ
   void add_products(const TileArray& weight, RowMatrix& gram) const {
     if (rows_.empty() || gram.rows() == 0) return;
-    add_gram(top_rows(values_, rows_.size()), chosen(weight), gram);
+    const RowMatrix cosines = scale_.matrix().asDiagonal() * values_.topRows(size());
+    add_gram(top_rows(cosines, size()), chosen(weight), gram);
+  }
+
+  // Adds the first `count` sums. It leaves the cosines unfit for anything else.
+  void add(TileValues& weights, Index count, RowMatrix& sums) {
+    const Index width = values_.cols(), of_squares = std::min<Index>(count, kShareSquared);
+    for (Index k = 0; k < size(); ++k) {
+      if (rows_[k] != k) weights.col(k) = weights.col(rows_[k]);
+      double *const cosine = values_.data() + k * width, *const squared =
+                                                             squares_.data() + k * width;
+      for (Index j = 0; j < width; j += kLanes) {
+        const Pack square = (scale_[k] * pack_at(cosine + j)).square();
+        pack_at(squared + j) = square;
+        pack_at(cosine + j) = square.square();
+      }
+    }
+    kernels.add_product({weights.data(), of_squares, kTileRows, 1},
+                        raw_rows(top_rows(squares_, size())), sums.data(), width);
+    kernels.add_product({&weights(kShareSquared, 0), count - of_squares, kTileRows, 1},
+                        raw_rows(top_rows(values_, size())), sums.data() + kShareSquared * width,
+                        width);
   }
 
  private:
+  Index size() const { return rows_.size(); }
+
   TileArray chosen(const TileArray& values) const {
-    if (Index(rows_.size()) == values.size()) return values;
-    TileArray some(rows_.size());
+    if (size() == values.size()) return values;
+    TileArray some(size());
     for (Index k = 0; k < some.size(); ++k) some[k] = values[rows_[k]];
     return some;
   }
 
   const RowMatrix& contrasts_;
-  std::vector<Index> rows_;
-  RowMatrix units_, values_;
+  std::vector<int> rows_;
+  TileArray scale_;  // from each row's products to its cosines
+  RowMatrix gathered_, values_, squares_;
 };
 
 struct Pass {
@@ -106,24 +128,26 @@ struct Pass {
   void add(Span tile, RowMatrix& scratch, Cosines& cosines, Totals& totals) const {
     const RowShares rows = shares.rows(tile, scratch);
     const TileArray zero = TileArray::Zero(tile.count), length = squared_norms(rows.direction);
-    const TileArray count = copies_in(shares, units.copies, tile), each = count.inverse();
+    const TileArray count = copies_in(shares, units.copies, tile),
+                    each = units.copies.size() ? TileArray(count.inverse()) : count;
     const TileArray weight = copies_in(shares, units.weights, tile);
+    const double unit = 1 / std::sqrt(options.typical);
     // From here on, everything is for one copy of a row.
     const TileArray leverage = rows.leverage * each, wanted = leverage - options.lightest;
-    const TileArray score = rows.score * each / std::sqrt(options.typical);
+    const TileArray score = rows.score * each * unit;
     const TileArray squared_score = score.square() * length, share = weight * leverage;
     const TileArray pearson = squared_score / leverage.max(least_leverage);
 
     TileArray residual = score;
     if (rows.residual.size()) {
-      residual = rows.residual * each / std::sqrt(options.typical);
+      residual = rows.residual * each * unit;
     } else if (!shares.has_rank_one_rows()) {
       residual = (pearson * weight).sqrt();
     }
-    const TileArray weighted = count * residual.square(), plain = (residual / weight).square();
-    totals.pooled +=
-        decltype(totals.pooled)(count.sum(), (count * plain).sum(), (count * plain.square()).sum(),
-                                (weighted / weight).sum(), weighted.sum(), (count * pearson).sum());
+    const TileArray plain = (residual / weight).square(), counted = count * plain;
+    totals.pooled += decltype(totals.pooled)(
+        count.sum(), counted.sum(), (counted * plain).sum(), (counted * weight).sum(),
+        (count * residual.square()).sum(), (count * pearson).sum());
 
     const TileArray own = (rows.own_leverage.size() ? rows.own_leverage : rows.hat()) * each;
     const TileArray capped =
@@ -134,12 +158,16 @@ struct Pass {
     TileArray meat = count * squared_score * inflation(capped);
     if (is_within(units.kind)) meat *= unabsorbed(rows, count);
     const double penalty = options.penalty / options.typical;
+    TileValues values;
+    const auto set = [&](Sum sum, const auto& each_row) {
+      values.row(sum).head(each_row.size()) = each_row;
+    };
     const auto add_pseudo = [&](const Tile& direction, const TileArray& size) {
       const TileArray its_length = squared_norms(direction), trace = penalty * size * its_length;
       cosines.read(direction, its_length, wanted);
       cosines.add_products(trace, totals.sandwich);
-      cosines.square();
-      cosines.add(trace, totals.along[kSandwich]);
+      set(kSandwich, trace);
+      cosines.add(values, 1, totals.along);
     };
     if (penalty > 0) {
       if (rows.pseudo_direction.data() == rows.direction.data()) {
@@ -156,14 +184,13 @@ struct Pass {
     cosines.read(rows.direction, length, wanted);
     cosines.add_products(meat, totals.sandwich);
     cosines.add_products(unseen, totals.unseen);
-    cosines.square();
-    cosines.add(meat, totals.along[kSandwich]);
-    cosines.add(unseen, totals.along[kUnseen]);
-    cosines.add(count * share, totals.along[kShare]);
-    cosines.add(count * term, totals.along[kTerm]);
-    cosines.square();
-    cosines.add(count * share.square() * inverse.min(2), totals.along[kShareSquared]);
-    cosines.add(count * term.square(), totals.along[kTermSquared]);
+    set(kSandwich, meat);
+    set(kUnseen, unseen);
+    set(kShare, count * share);
+    set(kTerm, count * term);
+    set(kShareSquared, count * share.square() * inverse.min(2));
+    set(kTermSquared, count * term.square());
+    cosines.add(values, kSums, totals.along);
   }
 };
 
@@ -212,12 +239,12 @@ RowEvidence evidence_from(const Vector& sums, Index count, const EvidenceOptions
   const double weighting = pooled[kWeighted] > 0 ? pooled[kTwiceWeighted] / pooled[kWeighted] : 1;
   RowEvidence result;
   for (Index j = 0; j < count; ++j) {
-    const double squares = along[kShareSquared][j];
+    const double squares = along(kShareSquared, j);
     // The shares of all rows, the skipped ones included, sum to 1.
     const double rows = options.lightest > 0 ? std::max(1.0, 1 / squares)
-                                             : effective_count(along[kShare][j], squares);
-    result.each.push_back({options.typical * along[kSandwich][j], along[kUnseen][j], rows,
-                           effective_count(along[kTerm][j], along[kTermSquared][j]), pooled[kCount],
+                                             : effective_count(along(kShare, j), squares);
+    result.each.push_back({options.typical * along(kSandwich, j), along(kUnseen, j), rows,
+                           effective_count(along(kTerm, j), along(kTermSquared, j)), pooled[kCount],
                            kurtosis, weighting, options.typical * pooled[kPearson]});
   }
   if (options.joint) {

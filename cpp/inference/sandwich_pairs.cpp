@@ -47,8 +47,21 @@ struct PairedCluster {
   Index rows;
   std::vector<int> columns;
   RowMatrix right_f, right_w;  // a padded row for each of those columns
-  Matrix left_f, left_a;
+  RowMatrix left_f, left_a;    // a padded row for each of its rows
 };
+
+// For a padded b.
+RowMatrix times(const MatrixView& a, const RowMatrix& b) {
+  RowMatrix out(a.rows, b.cols());
+  kernels.set_product(a, raw_rows(b), out.data(), b.cols());
+  return out;
+}
+
+RowMatrix rows_of(const RowMatrix& all, const std::vector<int>& list) {
+  RowMatrix some(list.size(), all.cols());
+  kernels.gather_rows(raw_rows(all), list.data(), some.rows(), some.data());
+  return some;
+}
 
 void make_factored(ClusterShare& share) {
   if (std::exchange(share.factored, true)) return;
@@ -70,11 +83,11 @@ double pair_variance(const double* n, Index size, Index stride) {
 
 // Over the pairs in which the later cluster is one of these.
 double panel_variance(const std::vector<PairedCluster>& all, Span panel) {
-  const Index size = all.front().left_f.cols();
+  const Index width = all.front().left_f.cols();
   std::vector<Index> first{0};
   for (Index g = panel.first; g < panel.end(); ++g) first.push_back(first.back() + all[g].rows);
-  const Index rows = first.back(), height = padded_width(rows), width = padded_width(size);
-  RowMatrix left_f = RowMatrix::Zero(size, height), left_a = left_f, gathered(size, height);
+  const Index rows = first.back(), height = padded_width(rows);
+  RowMatrix left_f = RowMatrix::Zero(width, height), left_a = left_f, gathered(width, height);
   for (Index k = 0; k < panel.count; ++k) {
     const PairedCluster& own = all[panel.first + k];
     left_f.middleCols(first[k], own.rows) = own.left_f.transpose();
@@ -124,15 +137,10 @@ void set_moments_by_pairs(const Shares& shares, const Clusters& clusters, double
                           const RowMatrix& contrasts, ClusterMeat& result) {
   const Index size = shares.model().size(), count = contrasts.rows();
   const Matrix root = shares.sparse_root() ? *shares.sparse_root() : Matrix::Identity(size, size);
-  const Matrix inverse = upper_inverse(root);
-  const RowMatrix to_contrasts = padded(Matrix(contrasts.transpose())),
-                  to_left_f = padded(Matrix(root.transpose())),
-                  to_left_a = padded(product(contrasts, root.transpose()));
-  const auto times = [](const RowMatrix& a, Index rows, const RowMatrix& b) {
-    RowMatrix out(rows, b.cols());
-    kernels.set_product({a.data(), rows, a.cols(), 1}, raw_rows(b), out.data(), b.cols());
-    return out;
-  };
+  const Matrix to_contrasts = product(root, contrasts.transpose());
+  const RowMatrix to_columns = padded(Matrix(upper_inverse(root).transpose())),
+                  covariance = padded(times_own_transpose(root)),
+                  tested = padded(product(to_contrasts, to_contrasts.transpose()));
 
   const std::unique_ptr<ClusterShares> source = shares.by_cluster(clusters);
   source->prepare({0, clusters.count});
@@ -141,7 +149,7 @@ void set_moments_by_pairs(const Shares& shares, const Clusters& clusters, double
   Adjustment adjustment(power, no_contrasts);
   std::vector<PairedCluster> all;
   std::vector<Span> panels;
-  RowMatrix mean = RowMatrix::Zero(to_contrasts.cols(), to_contrasts.cols());
+  Matrix mean = Matrix::Zero(size, size);  // Σ Wᵀ(1 − F Fᵀ) W, before whitening
   ClusterShare share;
   std::vector<Vector> blind;
   for (Index g = 0, filled = kPanelRows; g < clusters.count; ++g) {
@@ -151,26 +159,22 @@ void set_moments_by_pairs(const Shares& shares, const Clusters& clusters, double
     if (rows == 0) continue;
     make_factored(share);
     adjustment.apply(share, blind);
-    const RowMatrix& f = share.information;
-    const RowMatrix w = power > 0 ? times(adjustment.factor(), f.rows(), f) : f;
-    const RowMatrix a = times(w, f.rows(), to_contrasts);
-    const RowMatrix kept = a - times(times(f, f.rows(), f.transpose()), f.rows(), a);
-    add_inner_product(top_rows(a, rows), top_rows(kept, rows), mean);
-
     const std::vector<int>& columns = touched.of(g);
-    RowMatrix to_right = RowMatrix::Zero(columns.size(), f.cols());
-    for (Index k = 0; k < to_right.rows(); ++k) {
-      to_right.row(k).head(size) = inverse.col(columns[k]).transpose();
-    }
+    const RowMatrix transposed = share.information.transpose();
+    const RowMatrix f = times(rows_of(to_columns, columns), transposed);
+    const RowMatrix w = power > 0 ? times(f, adjustment.factor()) : f;
+    const RowMatrix kept = w - times(w, times(share.information, transposed));
+    mean(columns, columns) += product(w, kept.transpose());
+
     if (filled >= kPanelRows) panels.push_back({Index(all.size()), filled = 0});
     ++panels.back().count;
     filled += rows;
-    all.push_back({rows, columns, times(to_right, to_right.rows(), f.transpose()),
-                   times(to_right, to_right.rows(), w.transpose()),
-                   times(f, rows, to_left_f).leftCols(size),
-                   times(a, rows, to_left_a).leftCols(size)});
+    all.push_back({rows, columns, f, w,
+                   times(f.leftCols(rows).transpose(), rows_of(covariance, columns)),
+                   times(w.leftCols(rows).transpose(), rows_of(tested, columns))});
   }
-  result.mean = mean.topLeftCorner(count, count).reshaped<Eigen::RowMajor>(1, count * count);
+  result.mean =
+      product(to_contrasts.transpose(), product(mean, to_contrasts)).reshaped(1, count * count);
   const double time = 200.0 * all.size() * all.size();
   const double variance = parallel_sum(
       panels.size(), time, [&](Index k, int) { return panel_variance(all, panels[k]); });

@@ -67,8 +67,9 @@ def units_of(problem: Problem, kind: str) -> Units:
     rank_one, weights = problem.kind.covariances.has_rank_one_rows, problem.rows.unit_weights
     if kind == "model" or (kind in ("HC3", "HC3w") and rank_one and has_own_variance(problem)):
         kind = "HC2"
-    scaled = None if weights is None else weights * problem.weight_scale
-    return Units(kind, problem.rows.frequencies, scaled)
+    if weights is not None and problem.weight_scale != 1:
+        weights = weights * problem.weight_scale
+    return Units(kind, problem.rows.frequencies, weights)
 
 
 def judge(problem: Problem, evidence: Evidence, parameters: int, tested: int = 1) -> Verdict:

@@ -78,12 +78,12 @@ def sandwich(
     degrees = np.full(size, df, dtype=float)
     # Where all residuals vanish, an error is as small as rounding allows, and never 0.
     floor = estimate.dispersion if estimate.is_exact else _ROUNDING * (meat.diagonal().max() or 1)
-    if blind is not None:
-        hidden = np.flatnonzero(touches(estimate.root, blind))
+    hidden = None if blind is None else touches(estimate.root, blind)
+    if hidden is not None:
         if satterthwaite is not None:
             degrees[hidden] = np.nan
-        if len(hidden):
-            names = listing([problem.names[j] for j in hidden], limit=10)
+        if hidden.any():
+            names = listing([problem.names[j] for j in np.flatnonzero(hidden)], limit=10)
             reason = f"one {unit} alone determines each, so residuals cannot show its error"
             remedy = "fit.with_cov('model') gives the errors that hold if the model does"
             if (
@@ -104,6 +104,7 @@ def sandwich(
         notes=notes,
         clusters=clusters,
         blind=blind,
+        hidden=hidden,
         satterthwaite=satterthwaite,
         few_rows=few_rows,
         two_way=two_way and replace(two_way, added=two_way.added + floor * np.eye(size)),

@@ -46,6 +46,7 @@ class Covariance:
     clusters: tuple[Ints, ...] = ()  # each kept row's code from 0, for each way of clustering
     hac: HAC | None = None  # its time is each kept row's period
     blind: Floats | None = None  # orthonormal rows: the directions in which the meat says nothing
+    hidden: Bools | None = None  # which coefficients reach into those
     satterthwaite: Satterthwaite | None = None  # if each contrast has its own degrees of freedom
     few_rows: FewRows | None = None  # if limits and tests allow for resting on few rows
     two_way: TwoWay | None = None  # the parts of the meat, with two ways of clustering
@@ -95,7 +96,7 @@ class Covariance:
     @cached_property
     def vcov(self) -> Floats:
         """NaN for the coefficients whose errors are not estimable."""
-        vcov = sandwiched(self.estimate.root, self.meat, self.blind)
+        vcov = sandwiched(self.estimate.root, self.meat, self.hidden)
         if self.two_way is None:
             return vcov
         return with_errors(vcov, np.sqrt(self.variances(np.eye(len(vcov)))))
@@ -276,12 +277,14 @@ class Covariance:
         )
 
 
-def sandwiched(root: Floats, meat: Floats, blind: Floats | None) -> Floats:
-    product = root @ meat @ root.T
-    vcov: Floats = (product + product.T) / 2
-    if blind is not None:
-        hidden = touches(root, blind)
-        vcov[hidden] = vcov[:, hidden] = np.nan
+def sandwiched(root: Floats, meat: Floats, hidden: Bools | None) -> Floats:
+    seen = root if hidden is None else root[~hidden]
+    product: Floats = seen @ meat @ seen.T
+    product = (product + product.T) / 2
+    if hidden is None:
+        return product
+    vcov = np.full(meat.shape, np.nan)
+    vcov[np.ix_(~hidden, ~hidden)] = product
     return vcov
 
 

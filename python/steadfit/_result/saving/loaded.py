@@ -14,7 +14,7 @@ from steadfit._data.blocks import dense
 from steadfit._data.levels import NO_LEVELS, named_levels
 from steadfit._data.omission import Omission
 from steadfit._data.rows import INTERCEPT, NO_ROWS, Rows
-from steadfit._inference.covariance.wald import sandwiched, variances_of, with_errors
+from steadfit._inference.covariance.wald import sandwiched, touches, variances_of, with_errors
 from steadfit._inference.significance import Calibration, format_df, format_pvalue, wald_limits
 from steadfit._models import Problem, Spec
 from steadfit._models.catalogue import kind_named
@@ -88,7 +88,8 @@ class LoadedEquation(Equation):
 
     @cached_property
     def vcov(self) -> Floats:
-        return with_errors(sandwiched(self._root, self._meat, self._blind), self._saved.table.se)
+        hidden = None if self._blind is None else touches(self._root, self._blind)
+        return with_errors(sandwiched(self._root, self._meat, hidden), self._saved.table.se)
 
     @property
     def methods(self) -> dict[Hashable, str]:
