@@ -255,3 +255,12 @@ def test_describe_is_true_to_the_options(model, formula, options, present, absen
     assert [words for words in absent if words in text] == []
     cited = re.findall(r"(?:\(|; )([A-Z][^();]* \d{4})", text)
     assert sorted(references.splitlines()) == sorted(REFERENCES[key] for key in cited)
+
+
+def test_limits_that_need_no_sandwich_error_are_shown():
+    data = {"g": [0, 1] * 20 + [2], "y": np.random.default_rng(0).poisson(3, 41)}
+    fit = sf.glm("y ~ C(g)", data, family="poisson")
+    lower, upper = np.exp(fit.conf_int()[-1])
+    assert np.isnan(fit.se[-1])
+    assert f"({lower:.2f} to {upper:.2f})" in str(sf.paper_table(fit))
+    assert "error not estimable" in str(sf.paper_table(sf.ols("y ~ C(g)", data)))

@@ -23,7 +23,8 @@ def estimate_text(cell: Cell, is_ratio: bool, digits: int = 2) -> str:
         digits = max(digits, math.ceil(-math.log10(min(width / 2, 1))))
     text = _ratio if is_ratio else _decimal
     estimate, lower, upper = (NOT_CONVERGED if math.isnan(v) else text(v, digits) for v in values)
-    interval = "error not estimable" if math.isnan(effect.se) else f"{lower} to {upper}"
+    has_no_limits = math.isnan(effect.se) and math.isnan(effect.lower)  # a profile needs no error
+    interval = "error not estimable" if has_no_limits else f"{lower} to {upper}"
     return f"{estimate} ({interval}){MARK * effect.separated}{GAP_MARK * cell.has_gap}"
 
 

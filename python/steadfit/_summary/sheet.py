@@ -63,5 +63,7 @@ def ratio(log_ratio: float, digits: int = 4) -> str:
 
 
 def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     visible = (c for c in text if not unicodedata.combining(c))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
