@@ -1,6 +1,7 @@
 """Factors and sparse matrices give the results of their dense columns."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -133,3 +134,45 @@ def test_an_unusable_entry_is_named(value, message):
     X[5, 3] = value
     with pytest.raises(sf.InputError, match=f"Column 'x3' has 1 {message}"):
         MODELS["logit"](sparse.csr_array(X))
+
+
+def small_groups(rows=1200, levels=60):
+    """Threes, of which some lie within one level. The last level lies within one family."""
+    rng = np.random.default_rng(2)
+    group, level = rng.permutation(rows) // 3, rng.integers(levels - 1, size=rows)
+    level = np.where(group % 10 == 0, group % 7, level)
+    level[np.flatnonzero(group // 10 == 3)[::2]] = levels - 1
+    x, z = rng.normal(size=(2, rows))
+    X = np.c_[x, np.eye(levels)[level][:, 1:], z * (level < 2)]
+    return X, group, rng.poisson(np.exp(1 + 0.3 * x)), rng.uniform(0.5, 2, rows)
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+def test_exact_ties_of_sparse_columns(grouped):
+    X, group, time, weight = small_groups(600, 20)
+    options = {"ties": "exact", "strata": group // 4 if grouped else None, "offset": weight}
+    fit, expected = (
+        sf.arrays.cox(form(X), time, weight > 1, **options) for form in (sparse.csr_array, np.array)
+    )
+    assert_same(fit, expected, limits=False)
+
+
+@pytest.mark.parametrize("cluster", [None, "families", "crossing"])
+@pytest.mark.parametrize("model", [sf.arrays.ols, partial(sf.arrays.glm, family="poisson")])
+@pytest.mark.parametrize("size", [1, 20])
+def test_sparse_columns_within_groups(size, model, cluster):
+    X, group, y, weight = small_groups()
+    clusters = {None: None, "families": group // 10, "crossing": np.arange(len(y)) % 25}
+    options = {"strata": group // size, "weights": weight, "cluster": clusters[cluster]}
+    fit, expected = (model(form(X), y, **options) for form in (sparse.csr_array, np.array))
+    assert_allclose(fit.coef, expected.coef, atol=1e-7)
+    assert_allclose([fit.se, fit.df], [expected.se, expected.df], rtol=1e-6)
+    assert_allclose(fit.conf_int(terms=["x0"]), expected.conf_int(terms=["x0"]), rtol=1e-6)
+    assert np.isnan(fit.se[-2]) == (cluster == "families")
+
+
+def test_a_sparse_column_that_the_groups_absorb_is_named():
+    X, group, y, weight = small_groups()
+    X = sparse.csr_array(np.c_[X, 0.1 * (group < 5)])
+    with pytest.raises(sf.InputError, match="'x61' is constant within"):
+        sf.arrays.ols(X, y, strata=group, weights=weight)

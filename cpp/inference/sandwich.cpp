@@ -5,6 +5,7 @@
 #include "base/functions.hpp"
 #include "base/linalg.hpp"
 #include "base/memory.hpp"
+#include "base/sparse_columns.hpp"
 #include "models/row_order.hpp"
 
 namespace steadfit {
@@ -33,6 +34,26 @@ void add_outer(const Shares& shares, Span tile, const Tile& z, const TileArray& 
 Vector direction_of(const Shares& shares, Index row) {
   RowMatrix scratch(kTileRows, shares.model().width());
   return shares.rows({row, 1}, scratch).direction.row(0).head(shares.model().size());
+}
+
+// Calls body(j, the column as a dense vector), for one column at a time.
+template <class Body>
+void for_each_column(const Design& design, const Body& body) {
+  const SparseColumns* const sparse = design.sparse();
+  const auto dense = (sparse ? sparse->dense() : design).matrix();
+  for (Index d = 0; d < dense.cols(); ++d)
+    body(sparse ? sparse->dense_columns()[d] : d, dense.col(d));
+  if (!sparse) return;
+  std::vector<std::vector<std::pair<Index, double>>> entries(design.cols());
+  for (Index row = 0; row < design.rows(); ++row) {
+    sparse->entries().for_each(row, [&](int j, double x) { entries[j].emplace_back(row, x); });
+  }
+  Vector column = Vector::Zero(design.rows());
+  for (Index j = 0; j < design.cols(); ++j) {
+    for (const auto& [row, x] : entries[j]) column[row] = x;
+    if (!entries[j].empty()) body(j, column);
+    for (const auto& [row, x] : entries[j]) column[row] = 0;
+  }
 }
 
 enum class Directions { kNeeded, kOnlySummed };
@@ -178,12 +199,12 @@ Matrix augmented_information(const Shares& shares, const Vector& copies) {
 
 std::vector<Confined> confined_columns(const Model& model, const Indices& cluster_of_row) {
   static constexpr int kNone = -1;
-  const auto x = model.design().centred().matrix();
+  const Design& design = model.design().centred();
   const auto cluster = [&](Index row) { return cluster_of_row[user_row(model.order(), row)]; };
-  const auto only_cluster_unlike = [&](Index reference, Index column) {
+  const auto only_cluster_unlike = [&](Index reference, const auto& column) {
     int differing = kNone;
-    for (Index row = 0; row < x.rows(); ++row) {
-      if (x(row, column) == x(reference, column)) continue;
+    for (Index row = 0; row < column.size(); ++row) {
+      if (column[row] == column[reference]) continue;
       if (differing != kNone && differing != cluster(row)) return kNone;
       differing = cluster(row);
     }
@@ -191,14 +212,14 @@ std::vector<Confined> confined_columns(const Model& model, const Indices& cluste
   };
   // Of two rows from different clusters, one lies outside the cluster sought.
   Index other = 0;
-  while (other + 1 < x.rows() && cluster(other) == cluster(0)) ++other;
+  while (other + 1 < design.rows() && cluster(other) == cluster(0)) ++other;
   std::vector<Confined> columns;
-  for (Index j = 0; j < x.cols(); ++j) {
+  for_each_column(design, [&](Index j, const auto& column) {
     checkpoint();
-    const int found = std::max(only_cluster_unlike(0, j), only_cluster_unlike(other, j));
-    if (found == kNone) continue;
+    const int found = std::max(only_cluster_unlike(0, column), only_cluster_unlike(other, column));
+    if (found == kNone) return;
     for (const Index k : model.coefficients_of(j)) columns.emplace_back(k, found);
-  }
+  });
   return columns;
 }
 

@@ -18,6 +18,7 @@ struct ScaledRows {
   explicit ScaledRows(const AbsorbedEffects& effects) {
     const Design& design = effects.within.model().design();
     const Vector& weight = effects.projection.weight();
+    if (design.sparse()) require_room_for_dense(design.rows(), design.cols());
     z = allocate<RowMatrix>(weight.size(), design.width());
     residual = allocate<Vector>(weight.size());
     const Chunks chunks(weight.size(), design.width());

@@ -124,6 +124,7 @@ ClusterMeat meat_and_moments(const Shares& shares, const Clusters& clusters, dou
                              const RowMatrix& contrasts, Index block, bool is_partition = false) {
   const Model& model = shares.model();
   const Index width = model.width(), count = contrasts.rows();
+  if (model.design().sparse()) require_room_for_dense(clusters.count, model.size());
   RowMatrix padded_contrasts = RowMatrix::Zero(padded_width(count), width);
   padded_contrasts.topLeftCorner(count, model.size()) = contrasts;
   const std::unique_ptr<ClusterShares> source = shares.by_cluster(clusters);

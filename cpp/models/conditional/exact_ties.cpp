@@ -1,7 +1,8 @@
 #include "models/conditional/exact_ties.hpp"
 
 #include "base/counting_sort.hpp"
-#include "models/conditional/sums.hpp"
+#include "base/linalg.hpp"
+#include "models/conditional/local_set.hpp"
 #include "models/shares.hpp"
 
 namespace steadfit {
@@ -40,13 +41,23 @@ TiedRiskSets::TiedRiskSets(TiedRows given)
 class ExactTiesLikelihood final : public Likelihood {
  public:
   explicit ExactTiesLikelihood(const ExactTies& model)
-      : model_(model), tied_(*model.tied_), untied_(model.untied_->likelihood()) {}
+      : model_(model), tied_(*model.tied_), untied_(model.untied_->likelihood()) {
+    const SparseColumns* const sparse = model.design().sparse();
+    if (!sparse) return;
+    for (const Span set : tied_.sets) {  // now, and not after the time that smaller sets take
+      const Index reached = sparse->dense().cols() + set.count * sparse->most_entries();
+      require_room_for_dense(set.count, std::min(model.size(), reached));
+    }
+  }
 
   Expansion expand(const Vector& theta, Derivatives derivatives) override {
     const bool wants_information = derivatives == Derivatives::kInformation;
     if (wants_information) expanded_at_ = theta;
-    const auto start = [&] { return SetExpansion(theta.size(), derivatives); };
-    Expansion sum = sum_over_sets(theta, start).expansion(theta.size());
+    const auto whole = [&] { return SetExpansion(theta.size(), derivatives); };
+    const auto local = [&] { return LocalExpansion(theta.size(), derivatives); };
+    const SetSums sums =
+        is_sparse() ? sum_over_sets<true>(theta, local) : sum_over_sets<false>(theta, whole);
+    Expansion sum = sums.expansion(theta.size());
     if (!tied_.has_untied_events) return sum;
     const Expansion rest = untied_->expand(theta, derivatives);
     if (!std::isfinite(rest.loglik)) return {};
@@ -57,50 +68,64 @@ class ExactTiesLikelihood final : public Likelihood {
   }
 
   PenaltyGradient penalty_gradient(const Matrix& root) override {
-    const InverseInformation inverse(root);
-    PenaltyGradient sum = sum_over_sets(expanded_at_, [&] { return SetPenalty(inverse); });
+    PenaltyGradient sum;
+    if (is_sparse()) {
+      const Matrix covariance = times_own_transpose(root);
+      sum = sum_over_sets<true>(expanded_at_, [&] { return LocalPenalty(covariance); });
+    } else {
+      const InverseInformation inverse(root);
+      sum = sum_over_sets<false>(expanded_at_, [&] { return SetPenalty(inverse); });
+    }
     sum.trace.conservativeResize(root.cols());
     if (tied_.has_untied_events) sum += untied_->penalty_gradient(root);
     return sum;
   }
 
  private:
+  bool is_sparse() const { return model_.design().sparse(); }
+
   // Each part takes every so many sets, since they grow along a stratum.
-  template <class Start>
+  template <bool IsLocal, class Start>
   auto sum_over_sets(const Vector& theta, const Start& start) -> decltype(start().take()) {
     constexpr Index kMostParts = 16;
     const Index count = tied_.sets.size(), parts = std::clamp<Index>(count, 1, kMostParts);
     const TiedRows& rows = tied_.rows;
-    const Tile all = model_.design().all_rows();
     const Vector padded_theta = padded(theta);
+    Vector predictors(model_.rows());
+    for_each_tile({0, model_.rows()}, [&](Span tile) {
+      slice(predictors, tile) = model_.design().times(tile, padded_theta);
+    });
+    if (rows.offset.size()) predictors += rows.offset;
     return parallel_sum(parts, model_.pass_time(), [&](Index part, int) {
       auto sum = start();
       std::vector<int> members;
-      std::vector<double> x, eta, cases, repeats;
+      LocalSet local(model_.design());
+      std::vector<double> eta, cases, repeats;
       for (Index k = part; k < count; k += parts) {
         checkpoint();
         const auto listed = slice(tied_.latest_first, tied_.sets[k]);
         const int time = rows.stop[listed[listed.size() - 1]];
-        members.clear(), cases.clear(), repeats.clear();
+        members.clear(), eta.clear(), cases.clear(), repeats.clear();
         double total_cases = 0, total_repeats = 0;
         for (const int row : listed) {
           if (rows.start.size() && rows.start[row] >= time) continue;
           members.push_back(row);
+          eta.push_back(predictors[row]);
           total_cases += cases.emplace_back(rows.stop[row] == time ? rows.events[row] : 0);
           total_repeats += repeats.emplace_back(rows.repeats.size() ? rows.repeats[row] : 1);
         }
         if (total_cases == total_repeats) continue;
-        const Index size = members.size();
-        x.resize(size * all.cols()), eta.resize(size);
-        const Rows gathered{x.data(), size, all.cols()};
-        kernels.gather_rows(raw_rows(all), members.data(), size, x.data());
-        for_each_tile({0, size}, [&](Span tile) {
-          const Rows some{x.data() + tile.first * all.cols(), tile.count, all.cols()};
-          kernels.multiply(some, padded_theta.data(), &eta[tile.first]);
-        });
-        for (Index i = 0; i < size && rows.offset.size(); ++i) eta[i] += rows.offset[members[i]];
-        sum.add({gathered, eta.data(), cases.data(), repeats.data(), total_cases, total_repeats},
-                1);
+        const SetRows set{raw_rows(local.read(members)),
+                          eta.data(),
+                          cases.data(),
+                          repeats.data(),
+                          total_cases,
+                          total_repeats};
+        if constexpr (IsLocal) {
+          sum.add(set, 1, local.columns());
+        } else {
+          sum.add(set, 1);
+        }
       }
       return sum.take();
     });

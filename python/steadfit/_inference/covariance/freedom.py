@@ -13,6 +13,7 @@ from steadfit._inference.estimate import Estimate
 _USUAL_VALUES = 1 << 24
 _MOST_VALUES = 1 << 27
 _CLUSTERS_AT_ONCE = 64  # the fewest for which the core holds each contrast's terms
+_MOST_PRODUCTS = 1e14  # for all contrasts' degrees of freedom: about a quarter of an hour
 _UNBIASED = 1e-9
 _FEWEST_SCREENED = 32  # contrasts, for a first pass to pay
 _PLAINLY_BLIND = 1e-3  # of a contrast's variance
@@ -70,13 +71,18 @@ def meat_and_df(
     core: _core.Sandwich, codes: Ints, power: float, contrasts: Floats
 ) -> tuple[_core.Meat, Floats]:
     """One way's meat, and each contrast's degrees of freedom, from as few passes as fit."""
-    size = contrasts.shape[1]
+    size, clusters = contrasts.shape[1], int(codes.max()) + 1
     # Memory in proportion to the design keeps the passes few when every row is a contrast.
     room = max(_USUAL_VALUES, 2 * len(codes) * size)
-    batch = max(1, room // (size * min(size + _CLUSTERS_AT_ONCE, int(codes.max()) + 1)))
+    batch = max(1, room // (size * min(size + _CLUSTERS_AT_ONCE, clusters)))
     df, wanted = np.ones(len(contrasts)), np.arange(len(contrasts))
     if min(contrasts.shape) >= _FEWEST_SCREENED:  # levels within clusters have no errors to judge
         wanted = _seen(contrasts, core.cluster_meat(codes, power, contrasts[:0], 1).meat.blind)
+    if len(wanted) * clusters * size**2 > _MOST_PRODUCTS:
+        raise InputError(
+            f"With {size:,} coefficients and {clusters:,} clusters, Satterthwaite's degrees of "
+            "freedom would take too long. Use cov='CR1', which is sound with many clusters."
+        )
     for first in range(0, max(1, len(wanted)), batch):
         part = wanted[first : first + batch]
         result = core.cluster_meat(codes, power, contrasts[part], 1)
