@@ -139,7 +139,7 @@ def _inference(fit: Inference) -> Iterator[str]:
         if covariance.kind == "HC3w":
             yield "That is steadfit's own form of HC3, for the contrasts within groups."
         if _is_jackknife(covariance):
-            yield "The number of blocks, the root of the number of periods, is steadfit's own rule."
+            yield "The rule for the number of blocks is steadfit's own."
     penalized = "penalized " * spec.firth
     if covariance.uses_likelihood:
         yield (
@@ -167,15 +167,15 @@ def _sandwich_sources(fit: Inference) -> Iterator[str]:
     covariance = fit.covariance
     if own := fit.estimate.kind.covariances.source:
         yield own
-    if covariance.kind == "HAC":
+    if (hac := covariance.hac) is not None:
         if _is_jackknife(covariance):
             yield from ("Künsch 1989", "Bester et al. 2011")
         elif covariance.satterthwaite is not None:
             yield from ("Arellano 1987", _SANDWICH_SOURCES["CR2"])
         else:
-            yield "Newey and West 1987" if "Bartlett" in covariance.label else "Andrews 1991"
-        if "chosen from the data" in covariance.label:
-            yield "Newey and West 1994"
+            yield "Newey and West 1987" if hac.kernel in (None, "bartlett") else "Andrews 1991"
+            if hac.lags is None:
+                yield "Newey and West 1994"
         if "rows summed" in covariance.label:
             yield "Driscoll and Kraay 1998"
     elif not (own and covariance.kind in ("HC0", "HC1")):
