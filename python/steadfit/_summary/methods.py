@@ -139,7 +139,7 @@ def _inference(fit: Inference) -> Iterator[str]:
         if covariance.kind == "HC3w":
             yield "That is steadfit's own form of HC3, for the contrasts within groups."
         if _is_jackknife(covariance):
-            yield "The rule for the number of blocks is steadfit's own."
+            yield "The number of blocks follows steadfit's own rule."
     penalized = "penalized " * spec.firth
     if covariance.uses_likelihood:
         yield (
