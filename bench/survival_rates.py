@@ -1,6 +1,7 @@
 """Coverage in small samples, and convergence on hard data, of Fine-Gray and time-varying fits.
 
 python bench/survival_rates.py coverage [SAMPLES]
+python bench/survival_rates.py curves [SAMPLES]
 python bench/survival_rates.py hard [SEEDS]        for each of 12 kinds of data
 """
 
@@ -58,6 +59,52 @@ def time_varying_sample(rng, rows=60, cluster=None):
     return dict(zip(("g", "x", "change", "separated"), found, strict=True))
 
 
+def crossing_survival(g, x, time):
+    """The group's hazard ratio is 1.5 √t / 2, which passes 1 at t = 1.8."""
+    return np.exp(-0.3 * np.exp(0.5 * x) * np.where(g, time**1.5 / 2, time))
+
+
+def curves_sample(rng, rows, cluster):
+    g, x = np.arange(rows) % 2, rng.normal(size=rows)
+    needed, end = rng.exponential(size=rows) / (0.3 * np.exp(0.5 * x)), rng.uniform(2, 6, rows)
+    time = np.where(g, (2 * needed) ** (1 / 1.5), needed)
+    data = {"g": g, "x": x, "time": np.minimum(time, end), "event": time < end}
+    fit = sf.cox("Surv(time, event) ~ x + g * log(time)", data, cluster=cluster)
+
+    times, values = np.array([0.5, 3]), np.array([[0], [1]])
+    nodes, weights = np.polynomial.hermite_e.hermegauss(30)
+    grid = (np.arange(600) + 0.5) / 200
+    average, fine = (
+        crossing_survival(values[..., None], nodes, t[:, None]) @ weights / weights.sum()
+        for t in (times, grid)
+    )
+    areas = 3 * fine.mean(axis=1)
+    curves, means = sf.standardize(fit, "g", times=times), sf.standardize(fit, "g", horizon=3)
+    of_rows = fit.survival({"g": [0, 1], "x": [0, 0]}, times)
+    limits_and_truths = {
+        "Survival": (of_rows, crossing_survival(values, 0, times)),
+        "Adjusted": (curves.estimates, average),
+        "Their difference": (curves.difference, average[1] - average[0]),
+        "Restricted mean": (means.estimates, areas),
+        "Its difference": (means.difference, np.diff(areas)),
+    }
+    return {
+        name: covers(frame[["lower", "upper"]].to_numpy(), truth.ravel())
+        for name, (frame, truth) in limits_and_truths.items()
+    }
+
+
+def curves(samples):
+    for k, (rows, clusters) in enumerate([(60, None), (60, 20), (300, None)]):
+        rng, cluster = np.random.default_rng(0), clusters and np.arange(rows) // (rows // clusters)
+        found = pd.DataFrame([curves_sample(rng, rows, cluster) for _ in range(samples)])
+        if k == 0:
+            print(f"| Rows | Clusters | {' | '.join(found)} |\n{'|--:' * 7}|")
+        rates = (100 * np.mean(list(column), axis=0) for column in found.to_numpy().T)
+        cells = (", ".join(f"{rate:.1f}" for rate in own) for own in rates)
+        print(f"| {rows} | {clusters or ''} | {' | '.join(cells)} |", flush=True)
+
+
 def hard_fits(kind, seed):
     case = hard_case("cox", kind, seed)
     data = pd.DataFrame(case["X"]).add_prefix("x")
@@ -111,5 +158,6 @@ def hard(seeds):
 
 
 if __name__ == "__main__":
-    study, size = {"coverage": (coverage, 1000), "hard": (hard, 10)}[[*sys.argv, "coverage"][1]]
+    studies = {"coverage": (coverage, 1000), "curves": (curves, 1000), "hard": (hard, 10)}
+    study, size = studies[[*sys.argv, "coverage"][1]]
     study(int(sys.argv[2]) if sys.argv[2:] else size)

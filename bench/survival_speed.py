@@ -3,7 +3,8 @@
 python bench/survival_speed.py [ROWS ...]
 
 The default sizes are 1000 and 100000. R's cmprsk and survival are the peers, run by $RSCRIPT or
-Rscript. Their fits take time in proportion to rows × events, so they are skipped on large data.
+Rscript. Their fits take time in proportion to rows × event times. So on large data they are timed
+only where the times are rounded to 12 visits, beside ours on the same data.
 """
 
 import os
@@ -24,6 +25,9 @@ R_CALLS = {
     "Fine-Gray": "crr(d$time, d$status, X, variance = FALSE)$coef[1]",
     "time-varying": f"coef(coxph(Surv(time, status == 1) ~ {TERMS} + tt(x0), d,"
     "tt = function(x, t, ...) x * log(t)))[1]",
+    "Fine-Gray, 12 times": "crr(d$time, d$status, X, variance = FALSE)$coef[1]",
+    "time-varying, 12 times": "{s <- survSplit(Surv(time, status == 1) ~ ., d, cut = 1:11);"
+    f"coef(coxph(Surv(tstart, time, event) ~ {TERMS} + x0:log(time), s))[1]}}",
     "Kaplan-Meier": "{survfit(Surv(time, status == 1) ~ x0, d);"
     "survdiff(Surv(time, status == 1) ~ x0, d)$chisq}",
     "Aalen-Johansen": "cuminc(d$time, d$status, d$x0)$Tests[1, 1]",
@@ -66,15 +70,20 @@ def main(rows):
         "Fine-Gray": partial(sf.fine_gray, formula, data, competing="status == 2", threads=1),
         "time-varying": partial(sf.cox, f"{formula} + x0:log(time)", data, threads=1),
     }
+    if rows > min(MOST_ROWS_IN_R.values()):
+        visits = data.assign(time=np.ceil(12 * data.time.rank(pct=True)))
+        for name in MOST_ROWS_IN_R:
+            call = fits[name]
+            fits[f"{name}, 12 times"] = partial(call.func, call.args[0], visits, **call.keywords)
     unadjusted = {
         "Kaplan-Meier": partial(curves, data),
-        "Aalen-Johansen": partial(curves, data, "status == 2"),
+        "Aalen-Johansen": partial(curves, data, competing="status == 2"),
     }
     ours = best_times(fits | unadjusted)
     for name, seconds in ours.items():
         ratio = ""
         if name in R_CALLS and rows <= MOST_ROWS_IN_R.get(name, 200_000):
-            theirs, their_seconds = time_in_r(R_CALLS[name], data)
+            theirs, their_seconds = time_in_r(R_CALLS[name], (fits | unadjusted)[name].args[-1])
             answer = fits[name](firth=False).coef[0] if name in fits else unadjusted[name]()[1]
             np.testing.assert_allclose(answer, theirs, rtol=1e-3)
             ratio = f"{their_seconds / seconds:.1f}x"

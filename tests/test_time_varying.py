@@ -142,11 +142,11 @@ def test_other_uses_of_the_time_are_refused(formula, message):
 def test_what_needs_one_linear_predictor_is_refused():
     data = simulate_survival()
     fit = sf.cox(FORMULA, data)
-    calls = [fit.predict, fit.predict_interval, fit.survival, fit.concordance, fit.check_ph]
+    calls = [fit.predict, fit.predict_interval, fit.design, fit.concordance, fit.check_ph]
     calls += [partial(analysis, fit) for analysis in (sf.select, sf.univariable, sf.plot.residuals)]
     calls += [partial(analysis, fit, data[["z"]]) for analysis in (sf.scan, sf.collinearity_test)]
     calls += [
-        partial(sf.standardize, fit, "treated"),
+        partial(sf.effect, fit, "treated"),
         partial(sf.subgroups, fit, "treated", "site"),
     ]
     calls += [partial(sf.paper_table, fit, univariable=True)]

@@ -40,3 +40,5 @@ MAX_SAVED_DEPTH = 100  # of the operations in one of its terms
 
 MAX_SUBGROUPS = 50
 MAX_CURVE_POINTS = 50_000_000
+# Curves with time-varying effects, and restricted means, take terms at every event time.
+MAX_CURVE_TERMS = 1_000_000_000

@@ -214,6 +214,7 @@ class Fit(Predictor):
             method: `"score"` for the textbook tests. The default differs from them only with under
                 15 rows a column, where it applies Bartlett's factor.
         """
+        self._estimate.problem.require("check_ph")
         return check_ph(self._covariance, transform, method)
 
     def check_proportional_odds(self) -> ProportionalOddsCheck:

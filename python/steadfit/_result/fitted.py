@@ -80,7 +80,7 @@ class FittedEquation(Equation):
         return new_rows(self.estimate, data, offset, strata=strata)
 
     def design(self, data: object) -> Floats:
-        return dense(self.estimate.columns if data is None else design_of(self.problem, data)[0])
+        return self.rows(None, None).X if data is None else dense(design_of(self.problem, data)[0])
 
     def coefficients(self, kind: str) -> Coefficients:
         return coefficients_for(self.estimate, kind)

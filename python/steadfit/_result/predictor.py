@@ -14,6 +14,7 @@ from steadfit._data.options import confidence_level, flag
 from steadfit._inference.lookup import chosen_columns
 
 from .equation import Equation
+from .predictions.new_rows import NewRows, at_time, check_time
 from .predictions.predict import predict, predict_interval
 from .survival.concordance import Concordance, concordance
 from .survival.curves import survival
@@ -131,14 +132,15 @@ class Predictor:
         omission = self._equation.problem.omission
         return omission.names if omission else ()
 
-    def design(self, data: object = None) -> Floats:
+    def design(self, data: object = None, *, time: object = None) -> Floats:
         """The model's columns for these rows, by default the fitted ones, in the order of `names`.
 
         A multinomial model has each column once, and an ordinal one has the intercept first, in
-        place of its cuts. `columns` names them.
+        place of its cuts. `columns` names them. `time` is as for `predict`.
         """
-        self._equation.problem.require("predict")
-        return self._equation.design(data)
+        check_time(self._equation.problem, time)
+        rows = NewRows(self._equation.design(data), None, None)
+        return at_time(self._equation.problem, rows, data, time).X
 
     def conf_int(
         self, level: float = 0.95, method: IntervalMethod | None = None, *, terms: Terms = None
@@ -187,7 +189,12 @@ class Predictor:
         return table
 
     def predict(
-        self, data: object = None, kind: PredictionKind | None = None, *, offset: object = None
+        self,
+        data: object = None,
+        kind: PredictionKind | None = None,
+        *,
+        offset: object = None,
+        time: object = None,
     ) -> Floats:
         """One prediction for each row, or for an outcome in `levels` a probability of each.
 
@@ -201,8 +208,10 @@ class Predictor:
                 corrections are those of Puhr et al. (2017).
             offset: For new rows, if the fit was given `offset=`: an array, a column name or one
                 number. An `offset(x)` in the formula is read from `data`.
+            time: When, if the model has time-varying effects: one number, an array or a column
+                name. It is never read from `data` unasked.
         """
-        return predict(self._equation, data, kind, offset)
+        return predict(self._equation, data, kind, offset, time)
 
     def predict_interval(
         self,
@@ -210,6 +219,7 @@ class Predictor:
         kind: PredictionKind | None = None,
         *,
         offset: object = None,
+        time: object = None,
         level: float = 0.95,
         method: Literal["wald"] | None = None,
     ) -> pd.DataFrame:
@@ -223,7 +233,7 @@ class Predictor:
         `method="wald"`. `attrs["note"]` says what was applied.
         """
         level = confidence_level(level)
-        return predict_interval(self._equation, data, kind, offset, level, method)
+        return predict_interval(self._equation, data, kind, offset, time, level, method)
 
     def baseline_hazard(self) -> pd.DataFrame:
         """Cox only: a frame of `time, cumulative_hazard` at each event time, by `stratum` if any.
@@ -315,7 +325,7 @@ class Predictor:
             path: The file. One that exists is replaced, once the new one is whole.
             times: For survival curves: keep them at these times alone, with their confidence
                 bands. By default they are kept whole and without bands, which reveals the times
-                of the events.
+                of the events. `[]` keeps none. With time-varying effects it is all or none.
             limits: Whether to keep the default limits and tests, which `table` needs. They take as
                 long to compute as `table` does.
 

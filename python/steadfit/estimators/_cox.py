@@ -15,6 +15,7 @@ from steadfit._data.blocks import Columns
 from steadfit._data.follow_up import checked_times
 from steadfit._data.options import flag
 from steadfit._data.times import tie_tolerance
+from steadfit._data.varying import Patterns
 from steadfit._models import Problem, Spec
 from steadfit._models.cox.fractional_ties import between_whole_ties
 from steadfit._models.cox.model import Cox
@@ -154,7 +155,8 @@ def _times_of(steps: Steps) -> Floats:
 
 def _log_baseline(steps: Steps, times: Floats) -> Floats:
     """Under fractional ties, each of two strata holds a part of the hazard."""
-    return np.asarray(np.logaddexp.reduce(steps.log_hazards(steps.strata, times)))
+    parts = steps.log_hazards(Patterns.of_strata(steps.strata), times)
+    return np.asarray(np.logaddexp.reduce(parts))
 
 
 def _curves(log_hazards: Floats, is_survival: bool) -> Floats:

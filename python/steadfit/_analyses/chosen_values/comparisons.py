@@ -42,6 +42,8 @@ def comparisons(estimate: Estimate, exposure: object, values: object, at: object
     held = {fitted.name(key): _listed(v, f"at[{key!r}]", 1) for key, v in (at or {}).items()}
     if name in held:
         raise InputError(f"at names the exposure, {name!r}. Pass its values as values=.")
+    if estimate.kind.varies_with_time:
+        _require_time(encoder, name, [o for o in fitted.modifiers(name) if o not in held])
     held |= {other: fitted.typical(other) for other in fitted.modifiers(name) if other not in held}
     _require_few(len(others) * math.prod(map(len, held.values())))
 
@@ -181,4 +183,18 @@ def _refuse_strata(encoder: Encoder, name: str) -> None:
         raise InputError(
             f"{name!r} defines strata, whose baselines are not compared, so it has no effect to "
             "estimate. Name it in at= to see another column's effect within its levels."
+        )
+
+
+def _require_time(encoder: Encoder, name: str, unset: list[str]) -> None:
+    (time,) = encoder.parsed.outcome["time"].variables
+    if name == time:
+        raise InputError(
+            f"{time!r} is the time, whose own effect is the baseline hazard. Name it in at=, to "
+            "see another column's effect then."
+        )
+    if time in unset:
+        raise InputError(
+            f"The effect of {name!r} changes with time. Say when, as in at={{{time!r}: [30, 90]}}, "
+            "or draw it with plot.hazard_ratio()."
         )

@@ -38,7 +38,7 @@ def effect(
             binary column, or the median and then a grid over the central 95% of the rows.
         at: Values of other columns, as in `{"age": [50, 70]}`. Every combination is used. A column
             that interacts with the exposure is by default held at each of its levels, or at its
-            median.
+            median. An effect that changes with time needs the time's column here.
         level: The confidence level.
         exponentiate: Give the estimate and its limits as ratios. `se` stays on the log scale.
 

@@ -153,10 +153,15 @@ class Pooled:
         return table
 
     def predict(
-        self, data: object = None, kind: PredictionKind | None = None, *, offset: object = None
+        self,
+        data: object = None,
+        kind: PredictionKind | None = None,
+        *,
+        offset: object = None,
+        time: object = None,
     ) -> Floats:
         """The mean of the fits' predictions. Without `data`, each uses its own imputed rows."""
-        total = sum(fit.predict(data, kind, offset=offset) for fit in self._fits)
+        total = sum(fit.predict(data, kind, offset=offset, time=time) for fit in self._fits)
         return np.asarray(total / len(self._fits))
 
     def describe(self) -> str:

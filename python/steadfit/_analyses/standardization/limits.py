@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from steadfit._base import Floats
 from steadfit._inference.significance import critical_values, two_sided_pvalues
 from steadfit._models.scales import IDENTITY, Scale
 
-from .averages import FLOOR_TAIL
+from .survival import FLOOR_TAIL
 
 Columns = dict[str, Floats]
 Limits = tuple[Floats, Floats]
@@ -20,7 +21,8 @@ Limits = tuple[Floats, Floats]
 _ALMOST_ONE = np.nextafter(1.0, 0.0)
 # The logarithms of the critical values between which a p-value is sought.
 _LOG_CRITICAL = (-16.0, 24.0)
-_HALVINGS = 22
+_TOLERANCE = 1e-9  # of such a logarithm
+_SECANT_STEPS = 8  # after these, every other step halves the bracket
 
 
 class Errors(NamedTuple):
@@ -142,7 +144,7 @@ def _combined(one: _Side, reference: _Side, errors: Errors, level: float) -> Col
         return np.asarray(np.sqrt(np.where(unshared <= 1, positive, negative)))
 
     critical = critical_values(level, df)
-    reaching_zero = _crossing(lambda c: distance(c, value > 0) - np.abs(value), len(value))
+    reaching_zero = _crossing(lambda c: distance(c, value > 0) / np.abs(value), np.abs(value) / se)
     known = np.where(np.isnan(se + one.se + reference.se), np.nan, 1.0)
     return {
         "estimate": value,
@@ -153,15 +155,27 @@ def _combined(one: _Side, reference: _Side, errors: Errors, level: float) -> Col
     }
 
 
-def _crossing(excess: Callable[[Floats], Floats], count: int) -> Floats:
-    """The critical values at which rising functions pass 0, by bisection and then a secant."""
-    low, width = np.full(count, _LOG_CRITICAL[0]), _LOG_CRITICAL[1] - _LOG_CRITICAL[0]
-    for _ in range(_HALVINGS):
-        width /= 2
-        low += width * (excess(np.exp(low + width)) < 0)
-    below, above = excess(np.exp(low)), excess(np.exp(low + width))
-    share = np.nan_to_num(below / (below - above)).clip(0, 1)
-    return np.where(below < 0, np.exp(low + share * width), 0)
+def _crossing(ratio: Callable[[Floats], Floats], guess: Floats) -> Floats:
+    """The critical values at which rising functions pass 1, or 0 if they begin above it.
+
+    They are nearly proportional to the critical value, so secants on logarithms take few steps.
+    """
+    low, high = (np.full(len(guess), end) for end in _LOG_CRITICAL)
+    begins_below = ratio(np.exp(low)) < 1
+    point, is_open = np.nan_to_num(np.log(guess)).clip(low, high), begins_below.copy()
+    excess, slope = np.log(ratio(np.exp(point))), np.ones(len(guess))
+    for step in count():
+        low, high = np.where(excess < 0, [point, high], [low, point])
+        is_open &= ~(np.abs(excess) < _TOLERANCE) & (high - low > _TOLERANCE)
+        if not is_open.any():
+            break
+        secant, middle = point - excess / slope, (low + high) / 2
+        is_usable = (low < secant) & (secant < high) & (step < _SECANT_STEPS or step % 2 > 0)
+        last, last_excess = point, excess
+        point = np.where(is_open, np.where(is_usable, secant, middle), point)
+        excess = np.log(ratio(np.exp(point)))
+        slope = (excess - last_excess) / (point - last)
+    return np.where(begins_below, np.exp(point), 0)
 
 
 def _flipped(limits: Limits) -> Limits:

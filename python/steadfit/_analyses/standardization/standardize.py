@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from textwrap import fill
 from typing import Any, Literal
 
@@ -14,7 +15,6 @@ from numpy.typing import ArrayLike
 from steadfit._analyses.groupings import one_grouping
 from steadfit._base import Bools, Floats, InputError, counted, frame_text, listing, printable
 from steadfit._base.literals import PredictionKind
-from steadfit._data.follow_up import strata_of
 from steadfit._data.options import confidence_level
 from steadfit._models.scales import IDENTITY
 from steadfit._result.fit import Fit, require_fit
@@ -28,13 +28,19 @@ from steadfit._result.predictions.predict import (
 )
 from steadfit._result.predictions.risk import Coefficients, coefficients_for, unshrunk_coefficients
 from steadfit._result.survival.baseline import Baseline, safeguard_notes
+from steadfit._result.survival.curves import require_unsplit
 
 from . import limits
 from .averages import Averager, Linear
 from .limits import Errors, Means
 from .scenarios import scenarios
+from .survival import AverageCurves, RestrictedMeans, SurvivalAverager
 
 _LINE = 88
+_RESTRICTED = {
+    "survival": "restricted mean survival time",
+    "incidence": "restricted mean time lost",
+}
 _COMBINED = (
     "Limits and tests of differences and ratios combine those of their two terms (after Zou and "
     "Donner 2008)."
@@ -43,13 +49,14 @@ _COMBINED = (
 
 @dataclass(frozen=True, eq=False)
 class Standardized:
-    """Adjusted outcomes. Each frame is indexed by the exposure's value, and by any time or level.
+    """Adjusted outcomes. Each frame is indexed by the exposure's value, and any time or level.
 
     Attributes:
         exposure: The column that was set.
         reference: Its value that the others are compared with.
         measure: What was averaged: `"risk"`, `"probability"`, `"mean count"`, `"mean"`,
-            `"survival"` or `"cumulative incidence"`.
+            `"survival"`, `"cumulative incidence"`, `"restricted mean survival time"` or
+            `"restricted mean time lost"`.
         estimates: `estimate, se, lower, upper` for each value.
         difference: The same and `pvalue`, for each other value less the reference.
         ratio: The same for their ratio, with the `se` of its logarithm. It is NaN where either
@@ -100,6 +107,7 @@ def standardize(
     values: Sequence[object] | None = None,
     by: object = None,
     times: ArrayLike | None = None,
+    horizon: ArrayLike | None = None,
     data: object = None,
     offset: object = None,
     level: float = 0.95,
@@ -122,6 +130,9 @@ def standardize(
             for each row. The groups come first in the index. The model is not refitted, so it
             needs an interaction if the exposure's own ratio may differ between them.
         times: For Cox fits, as in [`Fit.survival`][steadfit.Fit.survival].
+        horizon: In place of `times`, for restricted means: the area under each curve up to this
+            time, or to each of several. That is the mean time without the event, or for a
+            Fine-Gray fit the mean time lost to it.
         data: Another population to average over, taken as fixed. A fit to start/stop rows needs
             one, with a row for each subject.
         offset: For `data`, as in [`Fit.predict`][steadfit.Fit.predict].
@@ -138,6 +149,9 @@ def standardize(
             f"standardize() averages the {problem.kind.wording.mean}, which kind={kind!r} does "
             "not give. Leave kind= out."
         )
+    if times is not None and horizon is not None:
+        raise InputError("times= asks for curves, and horizon= for their areas. Pass only one.")
+    require_unsplit(problem)
     if problem.rows.start is not None and data is None:
         raise InputError(
             "Start/stop rows are not subjects, so their average describes no population. Pass "
@@ -149,7 +163,7 @@ def standardize(
 
     def within(members: Bools | None) -> Standardized:
         averager = Averager(fit._covariance, populations, data is None, members)
-        return _standardized(fit, averager, name, rows_at, times, level, kind, safeguarded)
+        return _standardized(fit, averager, name, rows_at, times, horizon, level, kind, safeguarded)
 
     if by is None:
         return within(None)
@@ -175,22 +189,28 @@ def _standardized(
     name: str,
     rows_at: dict[Any, NewRows],
     times: ArrayLike | None,
+    horizon: ArrayLike | None,
     level: float,
     kind: str | None,
     safeguarded: bool,
 ) -> Standardized:
     covariance, estimate, problem = fit._covariance, fit._estimate, fit._estimate.problem
-    chosen, populations, grid = list(rows_at), list(rows_at.values()), None
-    scale = problem.kind.mean_scale
+    chosen, scale, measure = list(rows_at), problem.kind.mean_scale, problem.kind.wording.mean
+    within = [] if fit.levels is None else [pd.Index(fit.levels, name="level")]
     kind = prediction_kind(problem, kind)
     predictor = coefficients_for(estimate, kind)
     notes, unshrunk, floors = prediction_notes(problem, kind), None, None
     is_incidence = problem.kind.wording.curve == "incidence"
-    if problem.kind.is_timed or times is not None:
-        baseline = Baseline(estimate, "times=")
-        strata, size = np.unique(strata_of(problem.rows)), len(populations[0])
-        grid = baseline.grid(times, strata, len(chosen) * max(size, len(problem.rows)))
-        parts = averager.curves(baseline, grid)
+    is_timed = problem.kind.is_timed or times is not None or horizon is not None
+    if is_timed:
+        baseline = Baseline(estimate, "times=" if horizon is None else "horizon=")
+        if horizon is None:
+            curves: SurvivalAverager = AverageCurves(averager, baseline, times)
+        else:
+            curves = RestrictedMeans(averager, baseline, horizon)
+            measure = _RESTRICTED[problem.kind.wording.curve]
+        within = [pd.Index(curves.grid, name="time" if horizon is None else "horizon")]
+        parts = curves.linears()
         if is_incidence:
             parts = ([linear.complement() for linear in part] for part in parts)
         runs = [_compare(averager, part, predictor) for part in parts]
@@ -199,9 +219,9 @@ def _standardized(
     # Each has three rows (value, error, degrees of freedom), by exposure and then by time.
     alone, difference, log_ratio = (np.dstack(r) for r in zip(*runs, strict=True))
 
-    if safeguarded and grid is not None:
+    if safeguarded and is_timed:
         survival = 1 - alone[0] if is_incidence else alone[0]
-        floors = averager.floors(baseline, grid, survival)
+        floors = curves.floors(survival)
         unshrunk = np.array([survival, alone[1]]) if problem.spec.firth else None
         notes += safeguard_notes(problem.kind.wording.curve, is_skewed=problem.spec.firth)
     elif safeguarded and needs_widening(problem, kind):
@@ -229,16 +249,19 @@ def _standardized(
             differences = limits.wald_differences(scale, subtracted, level)
             ratios = limits.wald_contrasts(divided, level)
         ratios |= {column: np.exp(ratios[column]) for column in ("estimate", "lower", "upper")}
-    within = [] if grid is None else [pd.Index(grid, name="time")]
-    if fit.levels is not None:
-        within = [pd.Index(fit.levels, name="level")]
+    if horizon is not None:  # so far they are shares of the time to the horizon
+        for columns, key in product((estimates, differences), ("estimate", "se", "lower", "upper")):
+            columns[key] = columns[key] * np.resize(
+                curves.grid - baseline.origin, len(columns[key])
+            )
+    compared = _index(name, chosen[1:], within)
     return Standardized(
         name,
         chosen[0],
-        problem.kind.wording.mean,
-        _frame(estimates, name, chosen, within),
-        _frame(differences, name, chosen[1:], within),
-        _frame(ratios, name, chosen[1:], within),
+        measure,
+        pd.DataFrame(estimates, _index(name, chosen, within)),
+        pd.DataFrame(differences, compared),
+        pd.DataFrame(ratios, compared.copy()),
         level,
         covariance.label,
         tuple(fit.separation),
@@ -268,10 +291,6 @@ def _compare(averager: Averager, linears: list[Linear], predictor: Coefficients)
     ]
 
 
-def _frame(
-    columns: dict[str, Floats], name: str, values: list[Any], within: list[pd.Index[Any]]
-) -> pd.DataFrame:
-    if not within:
-        return pd.DataFrame(columns, pd.Index(values, name=name))
-    index = pd.MultiIndex.from_product([values, *within], names=[name, within[0].name])
-    return pd.DataFrame(columns, index)
+def _index(name: str, values: list[Any], within: list[pd.Index[Any]]) -> pd.Index[Any]:
+    index: pd.Index[Any] = pd.Index(values, name=name)
+    return pd.MultiIndex.from_product([index, *within]) if within else index

@@ -121,17 +121,21 @@ def _future_time(
     parsed: Parsed, outcome: Mapping[str, Floats], strata: Ints | None
 ) -> Expression | None:
     """A predictor that would give a row's own time away."""
-    time, start = parsed.outcome["time"], parsed.outcome.get("start")
-    at_entry = start.variables if start else ()
-    factors = (factor for term in parsed.terms for factor in term.factors)
-    clocks = clocks_of(parsed)
-    fixed = [factor for factor in factors if factor not in clocks]
-    found = _revealing(time, [*fixed, *parsed.offsets, *parsed.strata], at_entry)
+    found, start = time_in_terms(parsed), parsed.outcome.get("start")
     if found is not None and start is not None:
-        within = None if _revealing(time, parsed.strata, at_entry) else strata
+        in_strata = _revealing(parsed.outcome["time"], parsed.strata, start.variables)
+        within = None if in_strata else strata
         if is_split_at_events(outcome["start"], outcome["time"], outcome["y"], within):
             return None
     return found
+
+
+def time_in_terms(parsed: Parsed) -> Expression | None:
+    """A predictor that uses the outcome's time as an ordinary column."""
+    start, clocks = parsed.outcome.get("start"), clocks_of(parsed)
+    fixed = [factor for term in parsed.terms for factor in term.factors if factor not in clocks]
+    fixed += [*parsed.offsets, *parsed.strata]
+    return _revealing(parsed.outcome["time"], fixed, start.variables if start else ())
 
 
 def _revealing(

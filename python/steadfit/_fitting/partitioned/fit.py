@@ -20,7 +20,7 @@ from steadfit._inference.lookup import chosen_columns
 from steadfit._inference.significance import Calibration
 from steadfit._result.fit import Fit
 from steadfit._result.fitted import FittedEquation
-from steadfit._result.predictions.new_rows import NewRows, read_rows
+from steadfit._result.predictions.new_rows import NewRows, check_time, read_rows
 from steadfit._result.predictions.predict import prediction_kind
 from steadfit._result.predictions.risk import CORRECTIONS, Coefficients
 from steadfit._result.predictor import Terms
@@ -118,12 +118,18 @@ class PartitionedFit(Fit):
         )
 
     def predict(
-        self, data: object = None, kind: PredictionKind | None = None, *, offset: object = None
+        self,
+        data: object = None,
+        kind: PredictionKind | None = None,
+        *,
+        offset: object = None,
+        time: object = None,
     ) -> Any:
         """For a Dask frame or array, a lazy series or array."""
         if not is_partitioned(data):
-            return super().predict(data, kind, offset=offset)
+            return super().predict(data, kind, offset=offset, time=time)
         equation = self._equation
+        check_time(equation.problem, time)
         chosen = prediction_kind(equation.problem, kind)
         problem = replace(equation.problem, rows=Rows(np.empty(0)))
         coef = equation.coefficients(chosen).coef

@@ -15,15 +15,21 @@ class CoxSums:
     def __init__(self, estimate: Fitted) -> None:
         model, rows = estimate.solution.model, estimate.rows
         assert isinstance(model, _core.Cox | _core.ChainModel)
-        self.estimate, self._sums = estimate, _core.RiskSums(model, estimate.eta, estimate.coef)
+        self.estimate, self.fixed_eta = estimate, estimate.eta
+        self._sums = _core.RiskSums(model, self.fixed_eta, estimate.coef)
         self.centre: Floats = model.centre
         self.count: Floats = self._sums.count  # of each risk row
         self.log_total: Floats = self._sums.log_total
         self.time_of_risk_row = self._sums.time
-        self._first_risk_row = np.flatnonzero(np.diff(self.time_of_risk_row, prepend=-1))
+        self.first_risk_row = np.flatnonzero(np.diff(self.time_of_risk_row, prepend=-1))
         self.events: Ints = np.flatnonzero(rows.y)  # the rows with an event
         self.time_of_event = self._sums.event_times()[self.events]
         self.weights = np.ones(len(rows)) if estimate.weights is None else estimate.weights
+        # The columns that are u · f(t), which `fixed_eta` leaves out, with each row's u and each
+        # risk row's f.
+        self.varying: list[int] = []
+        self.of_row: Floats = np.empty((len(rows), 0))
+        self.of_time: Floats = np.empty((len(self.count), 0))
 
     def up(self, values: Floats) -> Floats:
         """Each row's share of the risk rows' values, for a vector or for each column."""
@@ -31,14 +37,14 @@ class CoxSums:
 
     def at_events(self, values: Floats) -> Floats:
         """For each row with an event, the mean of the risk rows' values at its time."""
-        first = self._first_risk_row
+        first = self.first_risk_row
         if len(first) < len(values):
             values = np.add.reduceat(values, first) / np.diff(first, append=len(values))[:, None]
         return values.take(self.time_of_event, axis=0)
 
     def for_risk_rows(self, values: Floats | Ints) -> Floats:
         """For each risk row, the least of the values of the rows with an event at its time."""
-        least = np.full(len(self._first_risk_row), np.inf)
+        least = np.full(len(self.first_risk_row), np.inf)
         np.minimum.at(least, self.time_of_event, values[self.events])
         return least[self.time_of_risk_row]
 

@@ -5,6 +5,7 @@ import numpy as np
 from steadfit._base import Floats, Ints
 from steadfit._data.follow_up import strata_of
 from steadfit._data.rows import Rows
+from steadfit._data.varying import patterns_of
 
 
 def groups_of(of_row: Floats, rows: Rows) -> tuple[Ints, Floats]:
@@ -12,20 +13,14 @@ def groups_of(of_row: Floats, rows: Rows) -> tuple[Ints, Floats]:
 
     No risk set notices that, and the penalty's pseudo-observations are measured from there.
     """
-    import pandas as pd  # a formula has loaded it, and it hashes where NumPy would sort
-
-    group = strata = strata_of(rows)
-    for column in of_row.T:
-        codes, values = pd.factorize(column)
-        group = pd.factorize(group * len(values) + codes)[0].astype(np.int64, copy=False)
-    example = np.empty(group.max() + 1, np.int64)
-    example[group] = np.arange(len(group))
+    strata = strata_of(rows)
+    patterns, group = patterns_of(strata, of_row)
     events = rows.y if rows.total_weights is None else rows.y * rows.total_weights
     totals = np.bincount(strata, events)
     centres = np.empty((len(totals), of_row.shape[1]))
     for centre, column in zip(centres.T, of_row.T, strict=True):
         centre[:] = np.bincount(strata, events * column) / np.where(totals > 0, totals, 1)
-    return group, of_row[example] - centres[strata[example]]
+    return group, patterns.values - centres[patterns.strata]
 
 
 def group_spans(enters: Ints, leaves: Ints, group: Ints) -> tuple[Ints, Ints]:

@@ -21,19 +21,19 @@ from steadfit._models.kind import Kind
 
 from .groups import group_spans, groups_of
 from .separation import varying_separation
+from .sums import VaryingSums
 
-_REFUSED = (
-    *("predict", "standardize", "concordance", "validate", "plot.residuals"),
-    *("select", "scan", "collinearity_test", "univariable", "subgroups", "unpenalized_profile"),
-)
-_REASON = (
-    "Its rows have no single linear predictor, since that changes with time. Use the model without "
-    "the time-varying terms, in which strata(x) lets the effect of a factor change freely."
-)
-_NO_EFFECT = (
-    "Its ratios change with time. plot.hazard_ratio() draws them, and fit.contrast() gives the "
-    "ratio at one time."
-)
+_CONSTANT = "Leave the time-varying terms out: strata(x) lets a factor's effect change freely."
+_ONE_PREDICTOR = f"It needs each row's linear predictor, and that changes with time. {_CONSTANT}"
+_REFUSALS = {
+    **dict.fromkeys(("concordance", "validate", "plot.residuals"), _ONE_PREDICTOR),
+    **dict.fromkeys(("select", "scan", "collinearity_test", "unpenalized_profile"), _ONE_PREDICTOR),
+    "univariable": f"An effect that changes with time has no term to show alone. {_CONSTANT}",
+    "subgroups": "It compares constant effects, and here one changes with time. Add the subgroup's "
+    "product with the treatment, and use effect() and fit.test().",
+    "check_ph": "A ratio already changes with time. To test another, add its x:log(time), and read "
+    "that term's p-value.",
+}
 
 
 def with_varying(kind: Kind, varying: Varying) -> Kind:
@@ -48,7 +48,7 @@ class TimeVaryingCox(Cox):
 
     varies_with_time = True
     row_residuals = residual_kinds = ()
-    refusals = MappingProxyType({**dict.fromkeys(_REFUSED, _REASON), "effect": _NO_EFFECT})
+    refusals = MappingProxyType(_REFUSALS)
 
     def __init__(self, ties: object, varying: Varying, columns: Sequence[str] = ()) -> None:
         super().__init__(choice(ties, "ties", ("efron", "breslow")))
@@ -96,7 +96,7 @@ class TimeVaryingCox(Cox):
         return varying_separation(X, *intervals_at_risk(rows), rows.y > 0, group, shifts, change)
 
     def risk_sums(self, fit: Fitted, wanted_for: str) -> CoxSums:
-        raise InputError(f"{wanted_for} does not take a {self.wording.short} fit. {_REASON}")
+        return VaryingSums(fit, self._positions, self._varying, self._held(fit.rows))
 
     def _held(self, rows: Rows) -> Floats:
         """The events' mean of each f, but no nearer to 0 than their spread, so that u shows."""

@@ -1,8 +1,10 @@
 """Reads the rows that a fit is asked about, and encodes them as its own rows were."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,12 +19,16 @@ from steadfit._models import Problem
 
 from .memo import per_estimate
 
+if TYPE_CHECKING:
+    from steadfit._data.formula.current_time import CurrentTime
+
 
 @dataclass(frozen=True)
 class NewRows:
     columns: Columns  # with the intercept, if the model has one
     offset: Floats | None
     strata: Ints | None
+    varying: tuple[int, ...] = ()  # the columns that hold the u of a term u · f(t)
 
     def __len__(self) -> int:
         return int(self.columns.shape[0])
@@ -31,7 +37,7 @@ class NewRows:
     def X(self) -> Floats:
         return dense(self.columns)
 
-    def equals(self, other: "NewRows") -> bool:
+    def equals(self, other: NewRows) -> bool:
         """For as many rows of the same fit."""
         differences: Any = self.columns - other.columns
         return (
@@ -41,8 +47,17 @@ class NewRows:
         )
 
     def predictor(self, coef: Floats) -> Floats:
+        assert not self.varying
         eta = times(self.columns, coef)
         return eta if self.offset is None else eta + self.offset
+
+    def split(self) -> tuple[NewRows, Floats]:
+        """The rows with 0 in the columns that vary, and their u."""
+        if not self.varying:
+            return self, np.empty((len(self), 0))
+        fixed = self.X.copy()
+        fixed[:, self.varying] = 0
+        return NewRows(fixed, self.offset, self.strata), self.X[:, self.varying]
 
 
 def new_rows(estimate: Estimate, data: object, offset: object, *, strata: bool = False) -> NewRows:
@@ -50,15 +65,17 @@ def new_rows(estimate: Estimate, data: object, offset: object, *, strata: bool =
     if data is not None:
         takes_offset = offset_argument(estimate) is not None
         return read_rows(estimate.problem, takes_offset, data, offset, strata=strata)
-    estimate.problem.require("predict")
     refuse_without_data(offset=offset)
-    return NewRows(estimate.columns, estimate.rows.offset, estimate.rows.strata)
+    problem, rows = estimate.problem, estimate.rows
+    columns = estimate.columns
+    if problem.kind.varies_with_time and problem.encoder:
+        columns = design_of(problem, problem.encoder.data)[0]
+    return NewRows(columns, rows.offset, rows.strata, varying_columns(problem))
 
 
 def read_rows(
     problem: Problem, takes_offset: bool, data: object, offset: object, *, strata: bool
 ) -> NewRows:
-    problem.require("predict")
     data = data if problem.encoder is None else in_memory(data)
     X, total, codes = design_of(problem, data, strata=strata)
     if (offset is not None) != takes_offset:
@@ -72,17 +89,62 @@ def read_rows(
     if offset is not None and X.shape[0]:
         given = per_row(data, offset, "offset", X.shape[0])
         total = given if total is None else total + given
-    return NewRows(X, total, codes)
+    return NewRows(X, total, codes, varying_columns(problem))
+
+
+def check_time(problem: Problem, time: object) -> None:
+    """A linear predictor needs one exactly if effects vary."""
+    if problem.kind.varies_with_time and time is None:
+        raise InputError(
+            "This model's linear predictor changes with time. Say when, as in time=90, or use "
+            "survival(data, times) for the chance of no event."
+        )
+    if not problem.kind.varies_with_time and time is not None:
+        raise InputError(
+            "time= is for Cox fits with effects that change with time, and this has none. Leave "
+            "it out; a Cox fit's survival(data, times) gives the chance of no event."
+        )
+
+
+def at_time(problem: Problem, rows: NewRows, data: object, time: object) -> NewRows:
+    """The rows of `data` as they are at that time, if effects vary."""
+    if (clock := _current_time(problem)) is None:
+        return rows
+    X = dense(rows.columns).copy()
+    if len(X):
+        assert problem.encoder is not None
+        source = problem.encoder.data if data is None else in_memory(data)
+        moments = per_row(source, time, "time", len(X))
+        X[:, clock.columns] *= clock.of_times(moments)
+    return replace(rows, columns=X, varying=())
+
+
+def _current_time(problem: Problem) -> CurrentTime | None:
+    if not problem.kind.varies_with_time:
+        return None
+    from steadfit._data.formula.current_time import CurrentTime  # it brings pandas and formulaic
+
+    assert problem.encoder is not None
+    return CurrentTime(problem.encoder)
+
+
+def varying_columns(problem: Problem) -> tuple[int, ...]:
+    return () if (clock := _current_time(problem)) is None else tuple(clock.columns)
 
 
 def design_of(
     problem: Problem, data: object, *, strata: bool = False
 ) -> tuple[Columns, Floats | None, Ints | None]:
-    """The columns of new rows with any intercept, and the formula's offset and strata."""
+    """The columns of new rows with any intercept, and the formula's offset and strata.
+
+    A column that changes with time, u · f(t), holds u.
+    """
     if problem.encoder is None:
         X, offset, codes = _kept_columns(problem, data, baseline=strata), None, None
     else:
-        encoded = problem.encoder.encode(data, need_strata=strata)
+        clock = _current_time(problem)
+        encoder = problem.encoder if clock is None else clock.of_rows()
+        encoded = encoder.encode(data, need_strata=strata)
         X, offset, codes = encoded.columns, encoded.offset, encoded.strata
     return stacked([np.ones(X.shape[0]), X]) if problem.spec.intercept else X, offset, codes
 

@@ -13,6 +13,7 @@ from steadfit._models import Problem
 from steadfit._result.equation import Equation
 
 from .by_level import level_intervals, predict_levels
+from .new_rows import at_time, check_time
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +29,11 @@ SOURCES = {
 SOURCES["flac"] = SOURCES["risk"]
 
 
-def predict(equation: Equation, data: object, kind: str | None, offset: object) -> Floats:
+def predict(
+    equation: Equation, data: object, kind: str | None, offset: object, time: object
+) -> Floats:
     model = equation.problem.kind
+    check_time(equation.problem, time)
     if model.by_level is not None:
         return predict_levels(model.by_level, equation, data, kind, offset)
     is_mean = (model.predictions[0] if kind is None else str(kind)) == "response"
@@ -38,7 +42,7 @@ def predict(equation: Equation, data: object, kind: str | None, offset: object) 
         return means
     kind = prediction_kind(equation.problem, kind)
     coef = equation.coefficients(kind).coef
-    eta = equation.rows(data, offset).predictor(coef)
+    eta = at_time(equation.problem, equation.rows(data, offset), data, time).predictor(coef)
     return eta if kind == "link" else model.response(eta)[0]
 
 
@@ -47,17 +51,20 @@ def predict_interval(
     data: object,
     kind: str | None,
     offset: object,
+    time: object,
     level: float,
     method: str | None,
 ) -> pd.DataFrame:
     import pandas as pd
 
     problem, safeguarded = equation.problem, wants_safeguards(method)
+    check_time(problem, time)
     if (by_level := problem.kind.by_level) is not None:
         return level_intervals(by_level, equation, data, kind, offset, level)
     kind = prediction_kind(problem, kind)
     own = equation.coefficients(kind)
-    rows, response = equation.rows(data, offset), problem.kind.response
+    rows = at_time(problem, equation.rows(data, offset), data, time)
+    response = problem.kind.response
     value, fit_se = rows.predictor(own.coef), np.sqrt(equation.variances(rows.X))
     se = fit_se * own.relative_errors(equation.root, rows.X)
     critical = critical_values(level, equation.degrees(rows.X))

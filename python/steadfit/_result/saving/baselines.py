@@ -2,23 +2,28 @@
 
 import numpy as np
 
+from steadfit._base import Floats
 from steadfit._base.sizes import MAX_COUNT
 from steadfit._models import Problem
-from steadfit._result.survival.steps import Bands, Curves, Hazards, Horizons, Steps
+from steadfit._result.predictions.new_rows import varying_columns
+from steadfit._result.survival.steps import Bands, Curves, Hazards, Horizons, Steps, Trend
 
 from . import format as saved
-from .checks import ascending, require, shaped
+from .checks import DamageError, ascending, require, shaped
 
 _NO_EVENT_YET = (-np.inf,)
 
 
-def loaded_baseline(baseline: saved.Steps | saved.Horizons, problem: Problem) -> Curves:
-    count = _strata_count(problem)
+def loaded_baseline(
+    baseline: saved.Steps | saved.Horizons, problem: Problem, coef: Floats
+) -> Curves:
+    count, varying = _strata_count(problem), list(varying_columns(problem))
     require(problem.kind.is_timed, "the model can have no baseline")
     require(
         problem.omission is None or len(problem.omission.lowest) == count, "lowest is misshapen"
     )
     if isinstance(baseline, saved.Horizons):
+        require(not varying, "time-varying effects need every step")
         return _horizons(baseline, count, len(problem.names))
     curves = baseline.curves
     require(len(curves) == count, "the curves do not fit the strata")
@@ -31,7 +36,19 @@ def loaded_baseline(baseline: saved.Steps | saved.Horizons, problem: Problem) ->
         np.array([curve.end for curve in curves]),
         baseline.origin,
         baseline.tolerance,
+        _trend(curves, varying, coef) if varying else None,
     )
+
+
+def _trend(curves: list[saved.Curve], columns: list[int], coef: Floats) -> Trend:
+    rises, of_time = [], []
+    for curve in curves:
+        if curve.log_rise is None or curve.of_time is None:
+            raise DamageError("a curve lacks what time-varying effects need")
+        rises.append(shaped(curve.log_rise, "log_rise", len(curve.time)))
+        of_time.append(shaped(curve.of_time, "of_time", len(curve.time) * len(columns)))
+    values = np.concatenate(of_time).reshape(-1, len(columns))
+    return Trend(columns, coef[columns], values, np.concatenate(rises))
 
 
 def _strata_count(problem: Problem) -> int:

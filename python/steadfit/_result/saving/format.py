@@ -1,6 +1,7 @@
 """Version 1 of the saved format. Files of every released version must load for good.
 
-So a change here needs a new version number, and a reader that still takes the old ones.
+An optional key may be added. Any other change needs a new version number, and a reader that still
+takes the old ones.
 """
 
 from __future__ import annotations
@@ -111,6 +112,7 @@ class Formula(Record):
     terms: list[Term]
     offsets: list[Factor]
     strata: Strata | None = None
+    time: Factor | None = None  # the outcome's, if its column stands for the current time
 
 
 class Model(Record):
@@ -173,6 +175,9 @@ class Curve(Record):
     time: Floats
     log_hazard: Floats
     end: float
+    # With time-varying effects: each step by itself, and the f of each column that varies.
+    log_rise: Floats | None = None
+    of_time: Floats | None = None
 
 
 class Steps(Record, tag_field="type", tag="steps"):

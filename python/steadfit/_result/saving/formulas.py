@@ -1,6 +1,7 @@
 """Between a formula's encoder and its saved form."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from steadfit._base import InputError
 from steadfit._base.sizes import MAX_SPARSE_COLUMNS
 from steadfit._data.formula import Encoder
+from steadfit._data.formula.clocks import clocks_of, with_current_time
 from steadfit._data.formula.evaluation import Memory, Scope
 from steadfit._data.formula.expressions import Expression
 from steadfit._data.formula.factors import Coding, Factor, Values
@@ -68,7 +70,11 @@ def saved_formula(encoder: Encoder, *, with_strata: bool) -> saved.Formula:
     if with_strata and encoder.strata is not None:
         parts = [factor(v.expression, v.memory, v.levels) for v in encoder.strata.variables]
         strata = saved.Strata(parts, encoder.strata.combinations.tolist())
-    return saved.Formula(encoder.formula, list(variables.values()), factors, terms, offsets, strata)
+    time = None
+    if clocks_of(encoder.parsed):
+        time = as_factor(encoder.parsed.outcome["time"], {}, fitted)
+    listed = list(variables.values())
+    return saved.Formula(encoder.formula, listed, factors, terms, offsets, strata, time)
 
 
 def loaded_encoder(formula: saved.Formula) -> Encoder:
@@ -90,9 +96,16 @@ def loaded_encoder(formula: saved.Formula) -> Encoder:
     used = {expression for term in terms for expression in term.factors}
     strata = None if formula.strata is None else _strata(formula.strata, columns)
     groupings = () if strata is None else (tuple(v.expression for v in strata.variables),)
+    parsed = Parsed({}, "", False, True, terms, groupings, offsets, (), (), "")
+    if formula.time is not None:
+        time = _factor(formula.time, columns).expression
+        parsed = with_current_time(replace(parsed, outcome={"time": time}))
+        clocks, blocks = {*clocks_of(parsed)}, (b for own in layout.values() for b in own)
+        has_rows = all({e for e, _ in block.parts} - clocks for block in blocks)
+        require(clocks and has_rows and parsed.terms == terms, "the time does not fit the terms")
     return Encoder(
         formula.text,
-        Parsed({}, "", False, True, terms, groupings, offsets, (), (), ""),
+        parsed,
         {factor.expression: factor for factor in factors if factor.expression in used},
         layout,
         tuple((expression, {}) for expression in offsets),

@@ -64,7 +64,9 @@ class LoadedEquation(Equation):
             self._corrections[kind] = Coefficients(shaped(own.estimate, kind, size), relative)
         if saved.model.shape is not None:
             shaped(saved.model.shape, "shape", least=0, allow=(np.inf,))
-        self._baseline = loaded_baseline(saved.baseline, self.problem) if saved.baseline else None
+        self._baseline = None
+        if saved.baseline is not None:
+            self._baseline = loaded_baseline(saved.baseline, self.problem, self.coef)
 
     def __reduce__(self) -> tuple[object, ...]:
         return LoadedEquation, (self._saved,)
@@ -153,8 +155,8 @@ class LoadedEquation(Equation):
         if self._baseline is None:
             raise InputError(
                 f"{wanted_for} needs a baseline hazard, and this saved model has none. That takes "
-                "cox() or fine_gray() of data in memory, with constant effects and Efron's or "
-                "Breslow's ties."
+                "cox() or fine_gray() of data in memory, with Efron's or Breslow's ties, saved "
+                "without times=[]."
             )
         return self._baseline
 
@@ -206,11 +208,13 @@ def _problem(saved: Saved) -> Problem:
         levels = named_levels(read_levels(model.levels), are_ordered=True)
     kind = kind_named(model.name, model.link, model.ties, levels)
     omission = None if saved.omitted is None else _omission(saved.omitted, columns)
+    require(saved.formula or not kind.varies_with_time, "this model needs a formula")
     encoder = None
     if saved.formula is not None:
         from .formulas import loaded_encoder  # it brings pandas and formulaic
 
         encoder = loaded_encoder(saved.formula)
+        require(kind.varies_with_time or not saved.formula.time, "this model can have no time")
         require(encoder.names == columns, "the formula does not give the columns")
         encoder = encoder if omission is None else encoder.without(omission)
     kept = columns if omission is None else tuple(columns[j] for j in omission.kept)

@@ -8,11 +8,13 @@ import numpy as np
 from steadfit._base import ConvergenceError, Floats, InputError, Ints, listing
 from steadfit._data.follow_up import checked_times
 from steadfit._data.omission import Omission
+from steadfit._data.varying import Patterns
 from steadfit._inference.profile import failures_as_nan
 from steadfit._models.catalogue import name_of
 from steadfit._result.fitted import FittedEquation
 from steadfit._result.predictions.variance import common_degrees
 from steadfit._result.survival.baseline import Baseline
+from steadfit._result.survival.curves import require_unsplit
 
 from . import format as saved
 from .format import SAVED_LEVEL
@@ -26,8 +28,10 @@ _MOST_SEEN = 20
 def saved_form(equation: FittedEquation, times: object, limits: bool) -> saved.Saved:
     problem, baseline = equation.problem, None
     try:
-        baseline = equation.baseline("times=")
-    except InputError:  # the model has none
+        if not isinstance(times, list | tuple) or times:
+            require_unsplit(problem)
+            baseline = equation.baseline("times=")
+    except InputError:  # the model has no curves
         if times is not None:
             raise
     formula, omission = None, problem.omission
@@ -93,7 +97,7 @@ def _covariance(equation: FittedEquation) -> saved.Covariance:
 def _fewest_degrees(equation: FittedEquation) -> float:
     """Among the coefficients, and the predictions for a sample of the fitted rows."""
     problem, gradients = equation.problem, np.eye(len(equation.coef))
-    if problem.kind.by_level is None and not problem.kind.refusals.get("predict"):
+    if problem.kind.by_level is None and not problem.kind.varies_with_time:
         rows = equation.some_rows(_TESTED_ROWS)
         return min(float(equation.degrees(g).min()) for g in (gradients, rows))
     return float(equation.degrees(gradients).min())
@@ -129,13 +133,25 @@ def _baseline(
     if times is None:
         bounds = baseline.stratum.searchsorted([strata, strata + 1]).T
         curves = [
-            saved.Curve(baseline.time[first:end], baseline.log[first:end], float(last))
+            _curve(baseline, slice(first, end), float(last))
             for (first, end), last in zip(bounds, baseline.ends[strata], strict=True)
         ]
         return saved.Steps(baseline.origin, float(baseline.tolerance), curves, labels)
+    if baseline.trend.columns:
+        raise InputError(
+            "With time-varying effects a row's curve needs the hazard at every event time, so it "
+            "cannot be kept at a few. Leave times= out, or pass times=[] for no curves."
+        )
     grid: Floats = np.unique(checked_times(times, baseline.origin))
-    bands = None
+    patterns, bands = Patterns.of_strata(strata), None
     if equation.sandwich is None:
-        hazards, centre, floor, at_risk = baseline.bands(strata, grid)
+        hazards, centre, floor, at_risk = baseline.bands(patterns, grid)
         bands = saved.Bands(centre, hazards.variance, hazards.mean, floor, at_risk.astype(float))
-    return saved.Horizons(grid, baseline.log_hazards(strata, grid), bands, labels)
+    return saved.Horizons(grid, baseline.log_hazards(patterns, grid), bands, labels)
+
+
+def _curve(baseline: Baseline, steps: slice, end: float) -> saved.Curve:
+    curve, trend = saved.Curve(baseline.time[steps], baseline.log[steps], end), baseline.trend
+    if trend.columns:
+        curve.log_rise, curve.of_time = trend.log_rises[steps], trend.of_time[steps].ravel()
+    return curve

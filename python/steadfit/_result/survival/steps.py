@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from steadfit import _core
 from steadfit._base import Bools, Floats, InputError, Ints, listing
+from steadfit._base.sizes import MAX_CURVE_TERMS
 from steadfit._data.follow_up import Timeline, checked_times
 from steadfit._data.times import RELATIVE_TIE
+from steadfit._data.varying import Patterns
 from steadfit._models import Problem
 
 if TYPE_CHECKING:
@@ -18,10 +23,11 @@ if TYPE_CHECKING:
 # Without times=, curves are thinned where all the event times would take more values than this.
 _USUAL_VALUES = 20_000_000
 _FEWEST_TIMES = 50
+_RUN_VALUES = 1 << 20
 
 
 class Hazards(NamedTuple):
-    """By stratum and time. Before a stratum's first event the hazard is 0, and its error too."""
+    """By pattern and time. Before a stratum's first event the hazard is 0, and its error too."""
 
     log: Floats
     variance: Floats  # of `log`, were the coefficients known
@@ -29,12 +35,46 @@ class Hazards(NamedTuple):
 
 
 class Bands(NamedTuple):
-    """What confidence bands need. All but the centre are by stratum and time."""
+    """What confidence bands need. All but the centre are by pattern and time."""
 
     hazards: Hazards
     centre: Floats
     log_hazard_of_one_event: Floats
     at_risk: Ints
+
+
+class Trend(NamedTuple):
+    """The effects that vary: a row's hazard rises by exp(Σ slope · u · f) times the baseline's."""
+
+    columns: list[int]
+    slopes: Floats
+    of_time: Floats  # f, at each event time
+    log_rises: Floats  # the baseline's, likewise
+
+
+class Run(NamedTuple):
+    """Some patterns, with an entry for each event time of each."""
+
+    patterns: slice
+    pattern: Ints  # from 0 within the run
+    step: Ints
+    columns: Floats  # u · f
+    log_rises: Floats
+    passed: Ints  # by pattern and time: 1 more than the position of the last entry, or 0 for none
+
+    def at_times(self, log_terms: Floats, values: Floats | None = None) -> Floats:
+        """The running means, by pattern and time."""
+        sums = running_means(log_terms, self.pattern, values)
+        found = np.zeros((*self.passed.shape, sums.shape[1]))
+        found[..., 0] = -np.inf
+        found[self.passed > 0] = sums[self.passed[self.passed > 0] - 1]
+        return found
+
+
+def running_means(log_terms: Floats, group: Ints, values: Floats | None = None) -> Floats:
+    """In each group, the log of the sum of the terms so far, and the values' means by them."""
+    columns = np.empty((len(log_terms), 0)) if values is None else values
+    return _core.running_means(log_terms, columns, group.astype(np.int32))
 
 
 class Curves(Protocol):
@@ -48,8 +88,8 @@ class Curves(Protocol):
     def followed(self, strata: Ints, times: Floats) -> Bools:
         """Which of the default times belong on each stratum's curve."""
 
-    def log_hazards(self, strata: Ints, times: Floats) -> Floats: ...
-    def bands(self, strata: Ints, times: Floats) -> Bands | None: ...
+    def log_hazards(self, patterns: Patterns, times: Floats) -> Floats: ...
+    def bands(self, patterns: Patterns, times: Floats) -> Bands | None: ...
     def table(self, problem: Problem) -> pd.DataFrame: ...
 
 
@@ -63,6 +103,7 @@ class Steps:
     ends: Floats  # the last time of follow-up in each stratum
     origin: float
     tolerance: float  # of tied times
+    trend: Trend | None = None
 
     @property
     def strata(self) -> Ints:
@@ -83,11 +124,45 @@ class Steps:
     def followed(self, strata: Ints, times: Floats) -> Bools:
         return times <= self.ends[strata, None] + self.tolerance
 
-    def log_hazards(self, strata: Ints, times: Floats) -> Floats:
-        first, end = Timeline(self.stratum, self.time).span(strata, times + self.tolerance)
-        return np.append(-np.inf, self.log)[np.where(end > first, end, 0)]
+    def log_hazards(self, patterns: Patterns, times: Floats) -> Floats:
+        if not patterns.values.size:
+            first, end = self._span(patterns, times)
+            return np.append(-np.inf, self.log)[np.where(end > first, end, 0)]
+        runs = self.runs(patterns, times, 0)
+        return np.vstack([run.at_times(run.log_rises)[..., 0] for run in runs])
 
-    def bands(self, strata: Ints, times: Floats) -> Bands | None:
+    def terms(self, patterns: Patterns) -> int:
+        """How many rises these patterns have in all."""
+        return int(np.bincount(self.stratum, minlength=len(self.ends))[patterns.strata].sum())
+
+    def runs(self, patterns: Patterns, times: Floats, values_each: int) -> Iterator[Run]:
+        """The patterns' rises up to the last of the times, as many at once as memory allows."""
+        assert self.trend is not None
+        first, end = self._span(patterns, times)
+        sizes = end.max(axis=1) - first[:, 0]
+        if (terms := int(sizes.sum())) > MAX_CURVE_TERMS:
+            raise InputError(
+                f"These curves would take {terms:,} terms, one for each different value of the "
+                f"time-varying columns at each event time, and the limit is {MAX_CURVE_TERMS:,}. "
+                "Pass fewer rows, or round those columns."
+            )
+        run = (sizes.cumsum() - sizes) * (values_each + 1) // _RUN_VALUES
+        for bounds in pairwise([*np.flatnonzero(np.diff(run, prepend=-1)).tolist(), len(run)]):
+            own = slice(*bounds)
+            starts = (sizes[own].cumsum() - sizes[own])[:, None] - first[own]
+            pattern = np.arange(len(starts)).repeat(sizes[own])
+            step = np.arange(len(pattern)) - starts[pattern, 0]
+            columns = patterns.values[own][pattern] * self.trend.of_time[step]
+            log_rises = self.trend.log_rises[step] + columns @ self.trend.slopes
+            passed = np.where(end[own] > first[own], starts + end[own], 0)
+            yield Run(own, pattern, step, columns, log_rises, passed)
+
+    def _span(self, patterns: Patterns, times: Floats) -> tuple[Ints, Ints]:
+        strata, stratum = np.unique(patterns.strata, return_inverse=True)
+        first, end = Timeline(self.stratum, self.time).span(strata, times + self.tolerance)
+        return first[stratum], end[stratum]
+
+    def bands(self, patterns: Patterns, times: Floats) -> Bands | None:
         return None
 
     def table(self, problem: Problem) -> pd.DataFrame:
@@ -112,13 +187,14 @@ class Horizons:
     def followed(self, strata: Ints, times: Floats) -> Bools:
         return np.ones((len(strata), len(times)), bool)
 
-    def log_hazards(self, strata: Ints, times: Floats) -> Floats:
-        return self.log[self._cells(strata, times)]
+    def log_hazards(self, patterns: Patterns, times: Floats) -> Floats:
+        return self.log[self._cells(patterns.strata, times)]
 
-    def bands(self, strata: Ints, times: Floats) -> Bands | None:
+    def bands(self, patterns: Patterns, times: Floats) -> Bands | None:
         if self.kept_bands is None:
             return None
-        (hazards, centre, floor, at_risk), cells = self.kept_bands, self._cells(strata, times)
+        hazards, centre, floor, at_risk = self.kept_bands
+        cells = self._cells(patterns.strata, times)
         return Bands(Hazards(*(a[cells] for a in hazards)), centre, floor[cells], at_risk[cells])
 
     def table(self, problem: Problem) -> pd.DataFrame:
