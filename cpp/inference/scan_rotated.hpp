@@ -2,8 +2,8 @@
 // on the sparse one and then turned.
 #pragma once
 
-#include "base/linalg.hpp"
 #include "solve/fit.hpp"
+#include "solve/reparametrized.hpp"
 
 namespace steadfit {
 
@@ -13,7 +13,7 @@ class Rotated final : public Problem {
   Rotated(const Solution& sparse, const Problem& whitened) : sparse_(sparse), whitened_(whitened) {}
 
   std::unique_ptr<Likelihood> likelihood() const override {
-    return std::make_unique<Turned>(sparse_.problem->likelihood(), sparse_.point.root);
+    return std::make_unique<Reparametrized>(sparse_.problem->likelihood(), sparse_.point.root);
   }
   double pass_time() const override { return sparse_.problem->pass_time(); }
   Index pass_parts() const override { return sparse_.problem->pass_parts(); }
@@ -26,31 +26,6 @@ class Rotated final : public Problem {
   ProblemPtr subsample(const Indices& rows) const override { return whitened_.subsample(rows); }
 
  private:
-  class Turned final : public Likelihood {
-   public:
-    Turned(std::unique_ptr<Likelihood> sparse, const Matrix& root)
-        : sparse_(std::move(sparse)), root_(root) {}
-
-    Expansion expand(const Vector& theta, Derivatives derivatives) override {
-      Expansion sum = sparse_->expand(root_ * theta, derivatives);
-      if (!std::isfinite(sum.loglik)) return sum;
-      sum.score = root_.transpose() * sum.score;
-      if (derivatives == Derivatives::kInformation) {
-        sum.information = product(root_.transpose(), product(sum.information, root_));
-      }
-      return sum;
-    }
-    PenaltyGradient penalty_gradient(const Matrix& root) override {
-      PenaltyGradient sum = sparse_->penalty_gradient(product(root_, root));
-      sum.trace = root_.transpose() * sum.trace;
-      return sum;
-    }
-
-   private:
-    std::unique_ptr<Likelihood> sparse_;
-    const Matrix& root_;
-  };
-
   const Solution& sparse_;
   const Problem& whitened_;
 };

@@ -5,34 +5,10 @@
 #include "base/linalg.hpp"
 #include "models/glm/glm.hpp"
 #include "solve/conditioning.hpp"
+#include "solve/reparametrized.hpp"
 
 namespace steadfit {
 namespace {
-
-// A likelihood in φ, as a function of θ.
-class Reparametrized final : public Likelihood {
- public:
-  Reparametrized(std::unique_ptr<Likelihood> inner, const Matrix& to_link)
-      : inner_(std::move(inner)), to_link_(to_link) {}
-
-  Expansion expand(const Vector& theta, Derivatives derivatives) override {
-    Expansion at = inner_->expand(to_link_ * theta, derivatives);
-    if (at.score.size()) at.score = to_link_.transpose() * at.score;
-    if (at.information.size())
-      at.information = product(to_link_.transpose(), product(at.information, to_link_));
-    return at;
-  }
-
-  PenaltyGradient penalty_gradient(const Matrix& root) override {
-    PenaltyGradient gradient = inner_->penalty_gradient(product(to_link_, root));
-    gradient.trace = to_link_.transpose() * gradient.trace;
-    return gradient;
-  }
-
- private:
-  std::unique_ptr<Likelihood> inner_;
-  const Matrix& to_link_;
-};
 
 // The columns, whitened if least squares would whiten them. Throws DependentColumns.
 DesignPtr well_conditioned(const Design& design, const Vector& weight) {
