@@ -6,12 +6,22 @@
 namespace steadfit {
 
 RowVariances::RowVariances(const Design& design, const Matrix& root) : design_(design) {
-  if (!design.sparse()) {
+  if (design.sparse()) {
+    set_covariance(times_own_transpose(root));
+  } else {
     dense_.emplace(root);
-    return;
   }
-  const Indices& dense = design.sparse()->dense_columns();
-  covariance_ = times_own_transpose(root);
+}
+
+RowVariances RowVariances::from_covariance(const Design& design, Matrix covariance) {
+  RowVariances variances(design);
+  variances.set_covariance(std::move(covariance));
+  return variances;
+}
+
+void RowVariances::set_covariance(Matrix covariance) {
+  const Indices& dense = design_.sparse()->dense_columns();
+  covariance_ = std::move(covariance);
   with_dense_ = padded(Matrix(covariance_(Eigen::placeholders::all, dense)));
   among_dense_ = with_dense_(dense, Eigen::placeholders::all);
 }

@@ -4,6 +4,7 @@
 //     I = Σ π_k π_l d dᵀ        and        V_kl = dᵀA d,
 // so each pair costs what one logistic regression does.
 #include "base/functions.hpp"
+#include "base/linalg.hpp"
 #include "base/row_variances.hpp"
 #include "models/categories/link.hpp"
 
@@ -137,13 +138,7 @@ class MultinomialLikelihood final : public Likelihood {
 
   // tr(A ∂I/∂b_k) = Σ π_k (u_k − Σ_l π_l u_l) x,  u_k = Σ_l π_l V_kl
   PenaltyGradient penalty_gradient(const Matrix& root) override {
-    std::vector<RowVariances> variances;
-    variances.reserve(pairs_.size());
-    for (const auto& [k, l] : pairs_) {
-      RowMatrix difference = root.middleRows(first_of(k), columns_);
-      if (l > 0) difference -= root.middleRows(first_of(l), columns_);
-      variances.emplace_back(design_, triangular_root(std::move(difference)));
-    }
+    const std::vector<RowVariances> variances = pair_variances(root);
     const auto sum_chunk = [&](Index c, int) {
       std::vector<Vector> traces = zeros_by_level();
       double largest = 0;
@@ -175,6 +170,28 @@ class MultinomialLikelihood final : public Likelihood {
   Index first_of(Index level) const { return (level - 1) * columns_; }
   Span stored(Span tile, Index level) const {
     return {tile.first * levels_ + level * tile.count, tile.count};
+  }
+
+  // V_kl for each pair. A sparse design needs only their matrices, which cost far less than roots.
+  std::vector<RowVariances> pair_variances(const Matrix& root) const {
+    const Matrix all = design_.sparse() ? times_own_transpose(root) : Matrix();
+    const auto block = [&](Index k, Index l) {
+      return all.block(first_of(k), first_of(l), columns_, columns_);
+    };
+    std::vector<RowVariances> variances;
+    variances.reserve(pairs_.size());
+    for (const auto& [k, l] : pairs_) {
+      if (design_.sparse()) {
+        Matrix covariance = block(k, k);
+        if (l > 0) covariance += block(l, l) - block(k, l) - block(l, k);
+        variances.push_back(RowVariances::from_covariance(design_, std::move(covariance)));
+      } else {
+        RowMatrix difference = root.middleRows(first_of(k), columns_);
+        if (l > 0) difference -= root.middleRows(first_of(l), columns_);
+        variances.emplace_back(design_, triangular_root(std::move(difference)));
+      }
+    }
+    return variances;
   }
 
   std::vector<Vector> zeros_by_level() const {
