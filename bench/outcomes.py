@@ -2,6 +2,8 @@
 
 python bench/outcomes.py speed [ROWS ...]    beside scikit-learn, statsmodels and R
 python bench/outcomes.py coverage [SAMPLES]  of the default limits, where a cell is often empty
+python bench/outcomes.py within [SAMPLES]    the same with strata
+python bench/outcomes.py slopes [SAMPLES]    the same for ordinal fits with many slopes
 python bench/outcomes.py hard [SAMPLES]      how often a fit and a coefficient's limits converge
 """
 
@@ -27,6 +29,23 @@ FITS: dict[str, Callable[..., sf.Fit]] = {
     "negative_binomial": partial(sf.arrays.glm, family="negative_binomial"),
 }
 COVERAGE_DESIGNS = [*((model, 40, 3) for model in FITS), ("ordinal", 100, 40)]
+WITHIN_DESIGNS = [
+    *(
+        (model, *shape, 3)
+        for model in ("multinomial", "ordinal")
+        for shape in ((40, 2), (15, 4), (6, 10))
+    ),
+    ("multinomial", 20, 6, 4),
+    ("ordinal", 20, 2, 5),
+    ("ordinal", 15, 4, 12),
+]
+SLOPES_DESIGNS = [
+    (40, 8, 30, 0.5),
+    (40, 8, 30, 1.5),
+    (40, 8, 5, 1),
+    (40, 8, 3, 1),
+    (100, 8, 30, 1.5),
+]
 # Each gives the last slope.
 R_CALLS = {
     "ordinal": {"MASS": "tail(coef(MASS::polr(factor(y) ~ ., d)), 1)"},
@@ -132,6 +151,60 @@ def coverage(samples: int) -> None:
         print(f"| {label} | {rows} | {100 * separated / samples:.0f} | {shown} |", flush=True)
 
 
+def within(samples: int) -> None:
+    """Intercepts go with the mean of `x`. A fifth of the rows seldom have a high level."""
+    print(
+        "| Model | Strata | Rows | Levels | Refused | Separated | `x` | `rare` | Jointly | n.e. |"
+    )
+    print("|---" + "|--:" * 9 + "|")
+    for model, strata, size, levels in WITHIN_DESIGNS:
+        rng, covered, separated, refused = np.random.default_rng(0), list[Any](), 0, 0
+        group, jointly = np.repeat(np.arange(strata), size), []
+        while len(covered) < samples:
+            own = rng.normal(size=strata)[group]
+            x, rare = rng.normal(size=len(own)) + own, rng.uniform(size=len(own)) < 0.2
+            y, truth = draw(model, np.c_[x, rare, own], np.array([0.5, -2, 0.5]), levels, rng)
+            truth = truth[:2] if model == "ordinal" else truth.reshape(-1, 4)[:, 1:3].ravel()
+            try:
+                found = FITS[model](np.c_[x, rare], y, strata=group)
+            except sf.InputError:  # some coefficient has no information at all
+                refused += 1
+                continue
+            if len(found.coef) == len(truth):
+                lower, upper = found.conf_int().T
+                covered.append(
+                    np.where(np.isnan(lower), np.nan, (lower <= truth) & (truth <= upper))
+                )
+                separated += bool(found.separation)
+                if not np.isnan(lower).any():
+                    jointly.append(found.contrast(np.eye(len(truth)), null=truth).pvalue > 0.05)
+        rates = 100 * np.nanmean(covered, axis=0).reshape(-1, 2).T
+        shares = 100 * np.array([refused / (samples + refused), separated / samples])
+        cells = [model.capitalize(), strata, size, levels, *(f"{share:.0f}" for share in shares)]
+        cells += [", ".join(f"{rate:.1f}" for rate in column) for column in rates]
+        cells += [f"{100 * np.mean(share):.1f}" for share in (jointly, np.isnan(covered))]
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def slopes(samples: int) -> None:
+    """Normal columns, of which every other has this effect. The levels are equally common."""
+    print(
+        "| Rows | Slopes | Levels | Effect | Slopes of 0 | The others |\n|--:|--:|--:|--:|--:|--:|"
+    )
+    for rows, width, levels, effect in SLOPES_DESIGNS:
+        rng, covered = np.random.default_rng(0), list[Any]()
+        truth = effect * (np.arange(width) % 2)
+        latent = np.linalg.norm(truth) * rng.normal(size=100_000) + rng.logistic(size=100_000)
+        cuts = np.quantile(latent, np.arange(1, levels) / levels)
+        for _ in range(samples):
+            X = rng.normal(size=(rows, width))
+            found = sf.arrays.ordinal(X, np.digitize(X @ truth + rng.logistic(size=rows), cuts))
+            lower, upper = found.conf_int(terms=found.names[:4]).T
+            covered.append((lower <= truth[:4]) & (truth[:4] <= upper))
+        null, others = 100 * np.reshape(covered, (-1, 2)).mean(axis=0)
+        print(f"| {rows} | {width} | {levels} | {effect} | {null:.1f} | {others:.1f} |", flush=True)
+
+
 def hard_case(model: str, seed: int) -> tuple[Floats, Any]:
     """Few rows, strong effects, and rare, skewed or nearly collinear columns."""
     rng = np.random.default_rng(seed)
@@ -175,4 +248,5 @@ if __name__ == "__main__":
     if study == "speed":
         speed(numbers)
     else:
-        {"coverage": coverage, "hard": hard}[study](numbers[0] if numbers else 300)
+        studies = {"coverage": coverage, "within": within, "slopes": slopes, "hard": hard}
+        studies[study](numbers[0] if numbers else 300)

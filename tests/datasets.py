@@ -107,6 +107,26 @@ def simulate_imputations(count=6, seed=3):
     return pd.concat(copies, ignore_index=True)
 
 
+def simulate_visits(people=40, levels=4, most=5, seed=3):
+    """People have 1 to `most` rows, in no order, and some have only one or two levels."""
+    rng = np.random.RandomState(seed)
+    person = rng.permutation(np.repeat(np.arange(people), rng.randint(1, most + 1, people)))
+    n = len(person)
+    x, treated = rng.normal(size=n) + person % 3, (rng.uniform(size=n) < 0.4).astype(float)
+    latent = 0.6 * x - 0.5 * treated + np.sin(person) + rng.logistic(size=n)
+    return pd.DataFrame(
+        {
+            "person": person,
+            "x": x,
+            "treated": treated,
+            "shift": rng.normal(0, 0.3, n),
+            "weight": 1.0 + person % 4,
+            "copies": rng.randint(1, 3, n),
+            "y": np.digitize(latent, np.linspace(-1, 2, levels - 1)),
+        }
+    )
+
+
 def repeat_rows(data, counts):
     return data.loc[data.index.repeat(counts)].reset_index(drop=True)
 

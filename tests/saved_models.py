@@ -46,6 +46,8 @@ MODELS = {
     "absorbed_poisson": (glm("poisson"), "visits ~ x + z | site"),
     "conditional_logistic": (sf.logistic, "case ~ x + z + strata(pair)"),
     "crossed_logistic": (sf.logistic, "case ~ x + z | pair + week"),
+    "conditional_multinomial": (sf.multinomial, "arm ~ x + z + strata(pair)"),
+    "composite_ordinal": (sf.ordinal, "grade ~ x + z + strata(pair)"),
     "cox": (sf.cox, SURV + "x + arm + strata(site)"),
     "cox_at_times": (sf.cox, SURV + "x + arm + strata(site)"),
     "discrete_cox": (partial(sf.cox, ties="exact"), SURV + "x + z"),

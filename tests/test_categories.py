@@ -302,7 +302,6 @@ def test_analyses_of_one_predictor_say_why_they_refuse(model):
         ("C(y, Treatment(1)) ~ x", "List its levels"),
         ("y ~ x + y", "is the outcome"),
         ("y ~ 0", "intercept"),
-        ("y ~ x + strata(site)", "strata"),
     ],
 )
 def test_bad_outcomes(model, formula, message):

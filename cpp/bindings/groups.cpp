@@ -3,6 +3,8 @@
 #include "models/conditional/conditional.hpp"
 #include "models/conditional/crossed.hpp"
 #include "models/conditional/exact_ties.hpp"
+#include "models/conditional/stacked.hpp"
+#include "models/row_order.hpp"
 
 namespace steadfit::bindings {
 namespace {
@@ -33,13 +35,27 @@ void check_theta(const Model& model, const Vector& theta) {
 std::shared_ptr<Conditional> make_conditional(
     const std::vector<Doubles>& blocks, Index rows, const Optional<int>& group,
     const Optional<double>& cases, const Optional<double>& repeats, const Optional<double>& weight,
-    const Optional<double>& offset, Index unsearched, int threads) {
+    const Optional<double>& offset, const Optional<int>& levels, Index unsearched, int threads) {
   const std::vector<ColumnView> columns = columns_of(blocks, rows);
   if (unsearched < 0 || unsearched > Index(columns.size()))
     throw py::value_error("misshapen columns");
-  const MatchedRows data{codes_of(group, rows), copy_of(cases, rows), copy_of(repeats, rows),
-                         copy_of(weight, rows), copy_of(offset, rows)};
+  const MatchedRows data{codes_of(group, rows), copy_of(cases, rows),  copy_of(repeats, rows),
+                         copy_of(weight, rows), copy_of(offset, rows), copy_of(levels, rows)};
   return run(threads, {}, [&] { return Conditional::read(columns, data, unsearched); });
+}
+
+std::shared_ptr<Stacked> make_stacked(const std::vector<Doubles>& blocks, Index rows,
+                                      const Optional<int>& group, ModelPtr conditional,
+                                      const Optional<int>& source, int threads) {
+  const std::vector<ColumnView> columns = columns_of(blocks, rows);
+  const Indices groups = codes_of(group, rows), sources = codes_of(source, conditional->rows());
+  if (sources.maxCoeff() >= rows) throw py::value_error("misshapen codes");
+  return run(threads, {}, [&] {
+    auto copies = std::make_shared<Copies>(groups, in_design_order(*conditional, sources));
+    DesignPtr design =
+        Design::read(columns, rows, Constant::kAbsorbed, copies->grouping.positions());
+    return std::make_shared<Stacked>(std::move(design), std::move(copies), conditional);
+  });
 }
 
 std::shared_ptr<Absorbed> make_absorbed(const std::vector<Doubles>& blocks, Index rows,
@@ -147,8 +163,13 @@ void bind_groups(py::module_& module) {
 
   py::classh<Conditional, GroupedModel>(module, "Conditional", py::module_local())
       .def(py::init(&make_conditional), "blocks"_a, "rows"_a, "group"_a, "cases"_a, "repeats"_a,
-           "weight"_a, "offset"_a, "unsearched"_a, "threads"_a)
+           "weight"_a, "offset"_a, "levels"_a, "unsearched"_a, "threads"_a)
       .def("expected_cases", expected_cases, "theta"_a);
+
+  py::classh<Stacked, GroupedModel>(module, "Stacked", py::module_local())
+      .def(py::init(&make_stacked), "blocks"_a, "rows"_a, "group"_a, "conditional"_a, "source"_a,
+           "threads"_a)
+      .def_property_readonly("conditional", &Stacked::conditional);
 
   using Crossed = CrossedConditional;
   py::classh<Crossed, GroupedModel>(module, "CrossedConditional", py::module_local())

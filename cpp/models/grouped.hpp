@@ -17,7 +17,7 @@ class GroupedModel : public Model {
   virtual const Grouping& grouping() const = 0;
 
   const Indices& order() const final { return grouping().order(); }
-  Vector start() const final { return Vector::Zero(design().cols()); }
+  Vector start() const final { return Vector::Zero(size()); }
   NullFit null_fit(const Vector&, const NullInputs&) const final {
     throw std::invalid_argument("a model with groups has no law of its residuals");
   }

@@ -6,7 +6,7 @@ import numpy
 import numpy.typing
 import scipy.sparse
 import typing
-__all__: list[str] = ['Absorbed', 'Assessor', 'Bootstrap', 'Categorical', 'ChainModel', 'ClusterMeat', 'Conditional', 'Cox', 'CrossedConditional', 'ExactTies', 'FineGray', 'FollowUp', 'Glm', 'GroupedModel', 'Meat', 'Model', 'NegativeBinomial', 'NullFit', 'Partition', 'Performance', 'RiskSums', 'Sandwich', 'Scanner', 'Solution', 'TimeVaryingCox', 'best_subsets', 'binary_assessor', 'bootstrap_choices', 'comparable_pairs', 'evidence_from', 'family_terms', 'fit', 'fit_partitioned', 'fit_with_shape', 'flac', 'kernels', 'least_deviance', 'misfits', 'progress_of_draw', 'ranks', 'runnable_kernels', 'running_means', 'shared_estimate', 'survival_assessor', 'validate', 'variance_of_pairs', 'without_penalty']
+__all__: list[str] = ['Absorbed', 'Assessor', 'Bootstrap', 'Categorical', 'ChainModel', 'ClusterMeat', 'Conditional', 'Cox', 'CrossedConditional', 'ExactTies', 'FineGray', 'FollowUp', 'Glm', 'GroupedModel', 'Meat', 'Model', 'NegativeBinomial', 'NullFit', 'Partition', 'Performance', 'RiskSums', 'Sandwich', 'Scanner', 'Solution', 'Stacked', 'TimeVaryingCox', 'best_subsets', 'binary_assessor', 'bootstrap_choices', 'comparable_pairs', 'evidence_from', 'family_terms', 'fit', 'fit_partitioned', 'fit_with_shape', 'flac', 'kernels', 'least_deviance', 'misfits', 'progress_of_draw', 'ranks', 'runnable_kernels', 'running_means', 'shared_estimate', 'survival_assessor', 'validate', 'variance_of_pairs', 'without_penalty']
 class Model:
     def columns(self, threads: typing.SupportsInt | typing.SupportsIndex) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
@@ -114,9 +114,15 @@ class GroupedModel(Model):
     def informative_count(self) -> int:
         ...
 class Conditional(GroupedModel):
-    def __init__(self, blocks: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | scipy.sparse.csc_array], rows: typing.SupportsInt | typing.SupportsIndex, group: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, cases: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, repeats: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, offset: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, unsearched: typing.SupportsInt | typing.SupportsIndex, threads: typing.SupportsInt | typing.SupportsIndex) -> None:
+    def __init__(self, blocks: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | scipy.sparse.csc_array], rows: typing.SupportsInt | typing.SupportsIndex, group: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, cases: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, repeats: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, weight: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, offset: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, levels: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, unsearched: typing.SupportsInt | typing.SupportsIndex, threads: typing.SupportsInt | typing.SupportsIndex) -> None:
         ...
     def expected_cases(self, theta: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"]) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]:
+        ...
+class Stacked(GroupedModel):
+    def __init__(self, blocks: collections.abc.Sequence[typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | scipy.sparse.csc_array], rows: typing.SupportsInt | typing.SupportsIndex, group: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, conditional: Model, source: typing.Annotated[numpy.typing.ArrayLike, numpy.int32] | None, threads: typing.SupportsInt | typing.SupportsIndex) -> None:
+        ...
+    @property
+    def conditional(self) -> Model:
         ...
 class CrossedConditional(GroupedModel):
     def __init__(self, slopes: Model, whole: Model) -> None:

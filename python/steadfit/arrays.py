@@ -149,6 +149,7 @@ def multinomial(
     X: ArrayLike,
     y: ArrayLike,
     *,
+    strata: ArrayLike | None = None,
     intercept: bool = True,
     firth: bool = True,
     names: Sequence[str] | None = None,
@@ -162,7 +163,13 @@ def multinomial(
     threads: int | None = None,
 ) -> Fit:
     """Multinomial logistic regression. See [`steadfit.multinomial`][steadfit.multinomial]."""
-    inputs = {"y": y, "weights": weights, "frequencies": frequencies, "offset": offset}
+    inputs = {
+        "y": y,
+        "strata": strata,
+        "weights": weights,
+        "frequencies": frequencies,
+        "offset": offset,
+    }
     spec = Spec.checked(Multinomial(), firth, intercept, threads)
     return fit_arrays(spec, X, inputs, names, Options(cov, cluster, init, dependent))
 
@@ -171,6 +178,7 @@ def ordinal(
     X: ArrayLike,
     y: ArrayLike,
     *,
+    strata: ArrayLike | None = None,
     firth: bool = True,
     names: Sequence[str] | None = None,
     dependent: Dependent = "raise",
@@ -183,7 +191,13 @@ def ordinal(
     threads: int | None = None,
 ) -> Fit:
     """Proportional-odds regression. See [`steadfit.ordinal`][steadfit.ordinal]."""
-    inputs = {"y": y, "weights": weights, "frequencies": frequencies, "offset": offset}
+    inputs = {
+        "y": y,
+        "strata": strata,
+        "weights": weights,
+        "frequencies": frequencies,
+        "offset": offset,
+    }
     spec = Spec.checked(Ordinal(), firth, True, threads)
     return fit_arrays(spec, X, inputs, names, Options(cov, cluster, init, dependent))
 

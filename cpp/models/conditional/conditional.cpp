@@ -66,8 +66,12 @@ class ConditionalLikelihood final : public Likelihood {
 }  // namespace
 
 MatchedRows MatchedRows::of_rows(const Indices& rows) const {
-  return {group(rows), cases(rows), optional_rows(repeats, rows), optional_rows(weight, rows),
-          optional_rows(offset, rows)};
+  return {group(rows),
+          cases(rows),
+          optional_rows(repeats, rows),
+          optional_rows(weight, rows),
+          optional_rows(offset, rows),
+          optional_rows(levels, rows)};
 }
 
 MatchedSets::MatchedSets(const MatchedRows& given)
@@ -79,6 +83,10 @@ MatchedSets::MatchedSets(const MatchedRows& given)
     const Span span = grouping[set];
     cases[set] = slice(rows.cases, span).sum();
     repeats[set] = rows.repeats.size() ? slice(rows.repeats, span).sum() : double(span.count);
+    if (const Index levels = rows.levels.size() ? rows.levels[span.first] : 0) {
+      const Tile choices(&rows.cases[span.first], span.count / levels, levels);
+      steps += double(levels) * (choices.colwise().sum().array() + 1).prod();
+    }
   }
 }
 
@@ -89,7 +97,8 @@ SetRows MatchedSets::with(Index set, const Tile& own, const Vector& eta) const {
           &rows.cases[span.first],
           rows.repeats.size() ? &rows.repeats[span.first] : nullptr,
           cases[set],
-          repeats[set]};
+          repeats[set],
+          rows.levels.size() ? rows.levels[span.first] : 0};
 }
 
 std::shared_ptr<Conditional> Conditional::read(const std::vector<ColumnView>& columns,
@@ -128,7 +137,7 @@ std::unique_ptr<Likelihood> Conditional::likelihood() const {
 
 double Conditional::pass_time() const {
   constexpr double kTimeForARow = 40;
-  return design().gram_time() + kTimeForARow * grouping().rows();
+  return design().gram_time() + kTimeForARow * (grouping().rows() + sets_->steps);
 }
 
 ModelPtr Conditional::with_design(DesignPtr design) const {

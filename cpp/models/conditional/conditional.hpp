@@ -13,6 +13,7 @@ struct MatchedRows {
   Vector repeats;  // optional: how many those are
   Vector weight;   // optional, and the same throughout a group
   Vector offset;   // optional
+  Indices levels;  // optional: as in SetRows, and the same throughout a group
 
   MatchedRows of_rows(const Indices& rows) const;
 };
@@ -34,6 +35,7 @@ struct MatchedSets {
   Grouping grouping;
   MatchedRows rows;       // sorted
   Vector cases, repeats;  // each set's totals
+  double steps = 0;       // about how many the sets of many levels have in all
 };
 
 class Conditional final : public GroupedModel {

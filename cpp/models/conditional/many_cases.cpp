@@ -207,8 +207,8 @@ void ManyCases::find_terms(const SetRows& set, Derivatives derivatives, SetTerms
   if (!wants_information) return;
 
   // π d dᵀ is e eᵀ with e = √π d, whose real part is a aᵀ − b bᵀ.
-  terms.spread.resize(2 * kMostNodes, width);
-  terms.spreads = 2 * nodes_;
+  terms.make_room_for_spreads(2 * nodes_);
+  for (Index k = 0; k < terms.spreads; ++k) terms.spread_weight[k] = k % 2 ? -1 : 1;
   Complex root[kMostNodes];
   for (Index j = 0; j < nodes_; ++j) root[j] = std::sqrt(share_[j]);
   for (Index c = 0; c < width; c += kLanes) {

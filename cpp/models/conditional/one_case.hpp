@@ -12,6 +12,7 @@ namespace steadfit {
 
 // +1 for one case, −1 for one control, and 0 for any other set.
 inline double softmax_sign(const SetRows& set) {
+  if (set.levels) return 0;
   return set.total_cases == 1 ? 1 : set.total_repeats - set.total_cases == 1 ? -1 : 0;
 }
 

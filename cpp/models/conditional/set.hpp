@@ -12,6 +12,9 @@ struct SetRows {
   const double* cases;    // among each row's observations
   const double* repeats;  // how many those are, perhaps 0; null if all are 1
   double total_cases, total_repeats;
+  // With three or more levels, so many rows in turn are the choices of the same observations, and
+  // one of them has all the cases. It is 0 where a row's observations are cases or controls.
+  Index levels = 0;
 
   const double* row(Index i) const { return x.data + i * x.width; }
   double repeats_of(Index i) const { return repeats ? repeats[i] : 1; }
@@ -19,7 +22,7 @@ struct SetRows {
 
 // With x̃ a row less the centre, the set's score and information are
 //
-//     U = Σ residual · x̃          I = Σ weight · x̃ x̃ᵀ + Σ_j (a_j a_jᵀ − b_j b_jᵀ)
+//     U = Σ residual · x̃          I = Σ weight · x̃ x̃ᵀ + Σ spread_weight · spread spreadᵀ
 //
 // The arrays only ever grow, so that one object serves many sets.
 struct SetTerms {
@@ -30,6 +33,14 @@ struct SetTerms {
     }
     centre.resize(set.x.width);
     spreads = 0;
+  }
+
+  void make_room_for_spreads(Index count) {
+    if (spread.rows() < count || spread.cols() != centre.size()) {
+      spread.resize(count, centre.size());
+      spread_weight.resize(count);
+    }
+    spreads = count;
   }
 
   // The mean under these weights. It is measured from a row that has weight, so that a column that
@@ -52,8 +63,8 @@ struct SetTerms {
   }
 
   double loglik;
-  Vector centre, residual, weight;
-  RowMatrix spread;  // a_j and b_j in turn, in its first `spreads` rows
+  Vector centre, residual, weight, spread_weight;
+  RowMatrix spread;  // in its first `spreads` rows
   Index spreads;
 };
 

@@ -10,7 +10,7 @@ namespace {
 double information_trace(const SetRows& set, const SetTerms& terms, double* scratch) {
   double trace = 0;
   for (Index k = 0; k < terms.spreads; ++k) {
-    trace += (k % 2 ? -1 : 1) * terms.spread.row(k).squaredNorm();
+    trace += terms.spread_weight[k] * terms.spread.row(k).squaredNorm();
   }
   for (Index i = 0; i < set.x.count; ++i) {
     terms.write_centred(set.row(i), scratch);
@@ -31,6 +31,33 @@ void weigh_by_variance(const SetRows& set, SetTerms& terms) {
   const auto weights = terms.weight.head(set.x.count);
   if (weights.maxCoeff(&heaviest) > 0)
     terms.centre_on(set, weights.data(), weights.sum(), heaviest);
+}
+
+// Nor may the shares of choices depend on the origin of the columns, or on which level is the
+// reference. So this centres them in place: each level's on their mean, and then those of the same
+// observations on theirs. Neither changes the set's likelihood.
+void centre_choices(const SetRows& set, Eigen::Map<RowMatrix> z, SetTerms& terms) {
+  const Index levels = set.levels, count = set.x.count;
+  for (Index i = 0; i < count; ++i) terms.weight[i] = set.cases[i] - terms.residual[i];
+  RowMatrix means = RowMatrix::Zero(levels, z.cols());
+  double total = 0;
+  for (Index i = 0; i < count; i += levels) {
+    double variance = 0;
+    for (Index k = i; k < i + levels; ++k) {
+      const double elsewhere = (set.repeats_of(k) - set.cases[k]) + terms.residual[k];
+      variance += terms.weight[k] * elsewhere / set.repeats_of(k);
+    }
+    means += variance * z.middleRows(i, levels);
+    total += variance;
+  }
+  if (total > 0) means /= total;
+  for (Index i = 0; i < count; i += levels) {
+    auto own = z.middleRows(i, levels) -= means;
+    terms.centre.setZero();
+    for (Index k = 0; k < levels; ++k) terms.centre += terms.weight[i + k] * own.row(k);
+    own.rowwise() -= terms.centre.transpose() / set.repeats_of(i);
+  }
+  terms.centre.setZero();
 }
 
 }  // namespace
@@ -123,7 +150,11 @@ ConditionalShares::ConditionalShares(const Conditional& model, const Vector& the
       const SetRows of_set = sets_.at(set, top_rows(z_, z_.rows()), eta_);
       SetTerms& terms = terms_of(of_set, Derivatives::kInformation);
       const double trace = information_trace(of_set, terms, scratch.data());
-      if (terms.spreads > 0) weigh_by_variance(of_set, terms);
+      if (of_set.levels) {
+        centre_choices(of_set, {&z_(span.first, 0), span.count, width}, terms);
+      } else if (terms.spreads > 0) {
+        weigh_by_variance(of_set, terms);
+      }
       for (Index i = 0, row = span.first; i < span.count; ++i, ++row) {
         double* const z = z_.data() + row * width;
         terms.write_centred(z, z);

@@ -8,6 +8,8 @@ namespace steadfit {
 SetTerms& SetEvaluator::operator()(const SetRows& set, Derivatives derivatives) {
   if (const double sign = softmax_sign(set)) {
     one_case_terms(set, sign, terms_);
+  } else if (set.levels) {
+    many_levels_.find_terms(set, derivatives, terms_);
   } else {
     many_.find_terms(set, derivatives, terms_);
   }
@@ -28,7 +30,7 @@ void SetExpansion::add(const SetRows& set, double weight) {
   }
   for (Index k = 0; k < terms.spreads; ++k) {
     const double* const spread = terms.spread.data() + k * set.x.width;
-    std::copy_n(spread, set.x.width, next_row(0, k % 2 ? -weight : weight));
+    std::copy_n(spread, set.x.width, next_row(0, weight * terms.spread_weight[k]));
   }
 }
 
@@ -62,6 +64,7 @@ SetPenalty::SetPenalty(const InverseInformation& inverse)
 
 void SetPenalty::add(const SetRows& set, double weight) {
   const SetTerms& terms = (*this)(set, Derivatives::kInformation);
+  if (set.levels) return many_levels_.add_penalty_gradient(terms, weight, inverse_, sum_);
   const double sign = softmax_sign(set);
   if (sign == 0) return many_.add_penalty_gradient(set, terms, weight, inverse_, sum_);
   for (Index i = 0; i < set.x.count; ++i) {

@@ -1,7 +1,7 @@
 // Sums of the terms of many sets. Their rows are collected into tiles, however small the sets are.
 #pragma once
 
-#include "models/conditional/many_cases.hpp"
+#include "models/conditional/many_levels.hpp"
 
 namespace steadfit {
 
@@ -12,6 +12,7 @@ class SetEvaluator {
 
  protected:
   ManyCases many_;
+  ManyLevels many_levels_;
   SetTerms terms_;
 };
 

@@ -33,7 +33,8 @@ def multinomial(
     The outcome is text, numbers or a categorical. Its first level is the reference; to choose
     another, write `"C(y, levels=['b', 'a', 'c']) ~ x"`. The coefficients go level by level, with
     names such as `"c: x"`, and an offset is added to the log odds of each level against the first.
-    The arguments are those of [`cox`][steadfit.cox].
+    With `strata(g)` the likelihood is conditional on each group's counts by level. The arguments
+    are those of [`cox`][steadfit.cox].
     """
     per_row = {"weights": weights, "frequencies": frequencies, "offset": offset}
     spec = Spec.checked(Multinomial(), firth, True, threads)
@@ -61,8 +62,9 @@ def ordinal(
 
     The model is logit P(y ≤ k) = cut_k − xᵀb, so a positive slope favours the higher levels. The
     slopes come first, and then the cuts, with names such as `"mild|severe"`. The outcome is
-    numbers, an ordered categorical, or `C(y, levels=[...])` from lowest to highest. The arguments
-    are those of [`cox`][steadfit.cox].
+    numbers, an ordered categorical, or `C(y, levels=[...])` from lowest to highest. With
+    `strata(g)` each group has its own cuts, which are not estimated, and the errors are clustered
+    on the groups. The arguments are those of [`cox`][steadfit.cox].
     """
     per_row = {"weights": weights, "frequencies": frequencies, "offset": offset}
     spec = Spec.checked(Ordinal(), firth, True, threads)

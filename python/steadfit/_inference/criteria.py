@@ -18,6 +18,7 @@ def coefficient_cost(criterion: str, problem: Problem) -> float:
 
 
 def criteria(estimate: Estimate) -> dict[str, float]:
+    estimate.problem.require("criteria")
     parameters = len(estimate.coef) + estimate.kind.extra_parameters
     return {
         name: -2 * (estimate.penalized_loglik if penalized else estimate.loglik)

@@ -159,10 +159,12 @@ class Inference:
             return False
         is_linear = self.estimate.kind.is_quadratic
         if covariance.forbids_likelihood or (is_linear and not covariance.trusts_likelihood):
+            own = " For the model's own, use fit.with_cov('model')."
             raise InputError(
                 f"method={method!r} would ignore this fit's {covariance.kind} covariance. Leave "
-                "method out, use method='wald', or ask for the model's own with "
-                "fit.with_cov('model')."
+                "method out, or use method='wald'."
+                + own
+                * (not self.estimate.kind.covariances.is_composite)
             )
         return not is_linear  # in least squares, t and F are the exact likelihood-ratio tests
 

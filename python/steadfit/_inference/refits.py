@@ -76,9 +76,12 @@ def _fit_independent(
         failure = error
     X, groups = stacked(blocks), problem.kind.shared_constants(problem.rows, bool(first))
     swept = X if problem.spec.within is None else problem.spec.within.sweep(X, problem.rows)
-    known: set[int] = set()  # the core has the last word where rounding blurs the line
+    # The core has the last word: where rounding blurs the line, and where a column has several
+    # coefficients of which only some are dependent.
+    known: dict[int, tuple[int, ...]] = {}
     while True:
-        dependence = replace(find_dependence(swept, groups, known), X=X)
+        dependence = find_dependence(swept, groups, known)
+        dependence = replace(dependence, X=X, relations=dependence.relations | known)
         if failure and not dependence.relations:
             raise failure
         kept = [*range(first), *(first + j for j in dependence.kept)]
@@ -91,7 +94,8 @@ def _fit_independent(
         except InputError as error:
             if not error._dependent or error._dependent[-1] < first:
                 raise
-            known.add(kept[error._dependent[-1]] - first)
+            *others, last = (kept[j] - first for j in error._dependent if j >= first)
+            known[last] = tuple(others)
             continue
         aliased = {first + i for j, others in dependence.relations.items() for i in (*others, j)}
         return Reduced(estimate, coefficients, set(problem.coefficients_of(sorted(aliased))))

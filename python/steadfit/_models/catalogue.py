@@ -23,6 +23,8 @@ from .within.absorbed import AbsorbedGaussian, AbsorbedPoisson
 from .within.conditional import ConditionalLogistic
 from .within.crossed import CrossedLogistic
 from .within.exact_ties import ExactTies
+from .within.multinomial import ConditionalMultinomial
+from .within.ordinal import CompositeOrdinal
 
 _NOTHING_VARYING = Varying((), np.empty((0, 0)), np.empty((0, 0)))
 
@@ -39,6 +41,11 @@ MODELS: dict[str, tuple[type[Kind], Callable[[str, str | None], Kind]]] = {
     "absorbed_poisson": (AbsorbedPoisson, lambda link, ties: AbsorbedPoisson(1)),
     "conditional_logistic": (ConditionalLogistic, lambda link, ties: ConditionalLogistic()),
     "crossed_logistic": (CrossedLogistic, lambda link, ties: CrossedLogistic()),
+    "conditional_multinomial": (
+        ConditionalMultinomial,
+        lambda link, ties: ConditionalMultinomial(),
+    ),
+    "composite_ordinal": (CompositeOrdinal, lambda link, ties: CompositeOrdinal()),
     "cox": (Cox, lambda link, ties: Cox(ties)),
     "discrete_cox": (ExactTies, lambda link, ties: ExactTies()),
     "time_varying_cox": (TimeVaryingCox, lambda link, ties: TimeVaryingCox(ties, _NOTHING_VARYING)),

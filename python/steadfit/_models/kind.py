@@ -47,6 +47,11 @@ class Covariances(NamedTuple):
     # Whether likelihood ratios run too large with many columns for the rows, penalty or not.
     needs_bartlett: bool = False
 
+    @property
+    def is_composite(self) -> bool:
+        """Whether the likelihood counts rows several times, and so has no errors of its own."""
+        return "model" not in self.allowed
+
 
 class NullLaws(NamedTuple):
     """The core's laws of the residuals, for the collinearity test. The largest p-value counts."""

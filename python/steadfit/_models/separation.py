@@ -13,6 +13,7 @@ from steadfit._base import Bools, ConvergenceError, Floats, Ints
 
 # Takes lower and upper bounds on each row's predictor, and about how many pairs are wanted.
 # Gives pairs of rows (a, b) that need predictor[a] >= predictor[b] and certainly break it.
+# A line (a, b, c, d, …) needs that of the sums: predictor[a] + predictor[c] + … against the others.
 BrokenPairs = Callable[[Floats, Floats, int], Ints]
 
 # Gaps below this share of a row's size are rounding error, and count as ties.
@@ -158,7 +159,7 @@ class _Cone:
         if not len(pairs):
             return False
         pairs, normals = self._project(np.unique(pairs, axis=0))
-        self._pairs = np.vstack([self._pairs, pairs])
+        self._pairs = np.vstack([self._pairs.reshape(-1, pairs.shape[1]), pairs])
         self._normals = np.vstack([self._normals, normals])
         return len(pairs) > 0
 
@@ -178,7 +179,7 @@ class _Cone:
         """The pairs that `basis` can tell apart, and their normals relative to the rows' size."""
         ends = self._rows[pairs] * self._columns
         sizes = np.linalg.norm(ends, axis=2).sum(axis=1)
-        normals = (ends[:, 0] - ends[:, 1]) @ self.basis
+        normals = (ends[:, ::2] - ends[:, 1::2]).sum(axis=1) @ self.basis
         distinct = np.linalg.norm(normals, axis=1) > _TIE * sizes
         return pairs[distinct], normals[distinct] / sizes[distinct, None]
 

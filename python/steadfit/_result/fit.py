@@ -162,6 +162,7 @@ class Fit(Predictor):
         It includes any penalty, is divided by any dispersion, and takes no account of a sandwich.
         The limits of `method="profile"` are where it reaches the chi-square quantile.
         """
+        self._estimate.problem.require("profile")
         column = self.names.index(known_name(name, self.names, "coefficient"))
         grid = as_floats([values] if np.isscalar(values) else values, "values")
         if grid.ndim != 1 or not (np.abs(grid) < MAX_MAGNITUDE).all():

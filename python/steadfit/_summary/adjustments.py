@@ -26,6 +26,11 @@ def adjustments(fit: Inference, named: Naming) -> Iterator[str]:
             "Each likelihood ratio is divided by the ratio of the sandwich variance to the "
             f"model's {_SCALED}, and referred to F on Satterthwaite degrees of freedom."
         )
+    if covariance.beside_model is not None:
+        yield (
+            "That ratio leaves out the penalty's pseudo-observations and is at least 1, and only "
+            "its excess costs degrees of freedom. This rule is steadfit's own, from simulation."
+        )
     if covariance.satterthwaite is not None and (fit.calibration.df < covariance.df).any():
         yield (
             "The weights are so unequal that few clusters count, which lowers the degrees of "

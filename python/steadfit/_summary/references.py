@@ -5,6 +5,9 @@ REFERENCES = {
     "covariance matrix estimation. Econometrica 59:817–858.",
     "Arellano 1987": "Arellano M (1987). Computing robust standard errors for within-groups "
     "estimators. Oxford Bulletin of Economics and Statistics 49:431–434.",
+    "Baetschmann et al. 2015": "Baetschmann G, Staub KE, Winkelmann R (2015). Consistent "
+    "estimation of the fixed effects ordered logit model. Journal of the Royal Statistical "
+    "Society, Series A 178:685–703.",
     "Bartlett 1937": "Bartlett MS (1937). Properties of sufficiency and statistical tests. "
     "Proceedings of the Royal Society of London, Series A 160:268–282.",
     "Barnard and Rubin 1999": "Barnard J, Rubin DB (1999). Small-sample degrees of freedom with "
@@ -15,8 +18,13 @@ REFERENCES = {
     "using cluster covariance estimators. Journal of Econometrics 165:137–151.",
     "Breslow 1974": "Breslow N (1974). Covariance analysis of censored survival data. "
     "Biometrics 30:89–99.",
+    "Bull et al. 2002": "Bull SB, Mak C, Greenwood CMT (2002). A modified score function estimator "
+    "for multinomial logistic regression in small samples. Computational Statistics & Data "
+    "Analysis 39:57–74.",
     "Cameron et al. 2011": "Cameron AC, Gelbach JB, Miller DL (2011). Robust inference with "
     "multiway clustering. Journal of Business & Economic Statistics 29:238–249.",
+    "Chamberlain 1980": "Chamberlain G (1980). Analysis of covariance with qualitative data. "
+    "Review of Economic Studies 47:225–238.",
     "Cox 1972": "Cox DR (1972). Regression models and life-tables. Journal of the Royal "
     "Statistical Society, Series B 34:187–220.",
     "Cribari-Neto 2004": "Cribari-Neto F (2004). Asymptotic inference under heteroskedasticity of "
@@ -44,6 +52,8 @@ REFERENCES = {
     "Heinze et al. 2013": "Heinze G, Ploner M, Beyea J (2013). Confidence intervals after multiple "
     "imputation: combining profile likelihood information from logistic regressions. Statistics in "
     "Medicine 32:5062–5076.",
+    "Jeffreys 1946": "Jeffreys H (1946). An invariant form for the prior probability in estimation "
+    "problems. Proceedings of the Royal Society of London, Series A 186:453–461.",
     "Kosmidis and Firth 2021": "Kosmidis I, Firth D (2021). Jeffreys-prior penalty, finiteness "
     "and shrinkage in binomial-response generalized linear models. Biometrika 108:71–82.",
     "Künsch 1989": "Künsch HR (1989). The jackknife and the bootstrap for general stationary "
@@ -61,6 +71,8 @@ REFERENCES = {
     "Econometrics 29:305–325.",
     "MacKinnon et al. 2024": "MacKinnon JG, Nielsen MØ, Webb MD (2024). Jackknife inference with "
     "two-way clustering. arXiv:2406.08880.",
+    "McCullagh 1980": "McCullagh P (1980). Regression models for ordinal data. Journal of the "
+    "Royal Statistical Society, Series B 42:109–142.",
     "Newey and West 1987": "Newey WK, West KD (1987). A simple, positive semi-definite, "
     "heteroskedasticity and autocorrelation consistent covariance matrix. Econometrica "
     "55:703–708.",

@@ -39,7 +39,8 @@ def summarize(fit: Inference) -> Sheet:
     for side, values in zip(("lower", "upper"), limits.T, strict=True):
         columns[f"95% {side}"] = list(map(limit, values))
     is_per_row = fit.covariance.checks_rows and fit.covariance.uses_likelihood
-    if len(_degrees(fit)) > 1 and not is_per_row:  # those are mostly vast
+    are_vast = is_per_row or fit.covariance.beside_model is not None  # or most of them are
+    if len(_degrees(fit)) > 1 and not are_vast:
         columns["df"] = [f"{df:.1f}" for df in fit.calibration.df]
     columns["p"] = list(map(format_pvalue, pvalues))
 
@@ -159,6 +160,8 @@ def _likelihood_note(fit: Inference) -> str:
     firth = fit.estimate.problem.spec.firth
     penalized = f" (penalized {fit.estimate.penalized_loglik:.2f})" if firth else ""
     name = "Quasi-log-likelihood" if fit.estimate.problem.is_quasi else "Log-likelihood"
+    if fit.estimate.kind.covariances.is_composite:
+        name = "Scaled composite log-likelihood"
     note = f"{name} {fit.estimate.loglik:.2f}{penalized}"
     if fit.estimate.problem.rows.weights is not None or fit.covariance.forbids_likelihood:
         return f"{note}."  # it does not describe such data, so the criteria mean nothing

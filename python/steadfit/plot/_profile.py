@@ -44,6 +44,7 @@ def profile(fit: Fit, coefficient: str, *, level: float = 0.95, ax: Axes | None 
     """
     require(fit, Fit, "profile", "a fit")
     estimate, spec = fit._estimate, fit._estimate.problem.spec
+    estimate.problem.require("profile")
     if spec.kind.wording.penalty is None:
         raise InputError(f"A {spec.name} has no penalty to compare. Use plot.forest() for it.")
     if not fit._covariance.uses_likelihood:

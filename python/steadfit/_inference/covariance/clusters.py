@@ -1,9 +1,12 @@
 """Sandwiches for one or two ways of clustering."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from steadfit._base import Floats, Ints
 from steadfit._inference.estimate import Estimate
+from steadfit._models.within.counting import is_nested
 
 from .freedom import Satterthwaite, core_of, meat_and_df
 from .groups import crossed
@@ -45,7 +48,7 @@ def clustered(
         total = _whole_meat(two_way, blind)
         is_repaired = two_way.is_negative(root if blind is None else root[~touches(root, blind)])
     label = f"{kind} sandwich, {' by '.join(f'{count:,}' for count in counts)} {unit}s"
-    return sandwich(
+    covariance = sandwich(
         estimate,
         kind,
         label + (", Satterthwaite degrees of freedom" if power else ""),
@@ -58,6 +61,16 @@ def clustered(
         satterthwaite=Satterthwaite(estimate, clusters, power) if power else None,
         two_way=two_way,
     )
+    is_scaled = power and len(clusters) == 1 and _scale_holds(estimate, clusters[0])
+    return replace(covariance, beside_model=meats[0]) if is_scaled else covariance
+
+
+def _scale_holds(estimate: Estimate, codes: Ints) -> bool:
+    """Whether a composite likelihood's scale allows for all that these clusters do."""
+    if not estimate.kind.covariances.is_composite or estimate.rows.weights is not None:
+        return False
+    assert estimate.rows.strata is not None
+    return is_nested(codes, estimate.rows.strata)
 
 
 def _whole_meat(two_way: TwoWay, blind: Floats | None) -> Floats:

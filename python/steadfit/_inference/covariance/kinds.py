@@ -115,6 +115,11 @@ def _check(problem: Problem, kind: str, has_clusters: bool) -> None:
             "Use a sandwich, such as the default cov='HC3', or make the counts the outcome, with "
             "trials= for a share or an offset of log(exposure) for a rate."
         )
+    if kind == "model" and problem.kind.covariances.is_composite:
+        raise InputError(
+            f"A {spec.kind.wording.short} fit has a composite likelihood, which counts each row "
+            "several times, so only a sandwich gives its errors. Leave cov out."
+        )
     if kind == "augmented" and not (kind in allowed and spec.firth):
         raise InputError(
             "cov='augmented' is logistf's covariance, for logistic fits with firth=True only. "

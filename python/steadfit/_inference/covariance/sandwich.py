@@ -86,6 +86,8 @@ def sandwich(
             names = listing([problem.names[j] for j in np.flatnonzero(hidden)], limit=10)
             reason = f"one {unit} alone determines each, so residuals cannot show its error"
             remedy = "fit.with_cov('model') gives the errors that hold if the model does"
+            if problem.kind.covariances.is_composite:
+                remedy = "Merge the rare levels of such a term, or leave it out"
             if (
                 few_rows is not None
                 and problem.kind.covariances.has_rank_one_rows

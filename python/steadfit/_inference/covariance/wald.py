@@ -50,6 +50,9 @@ class Covariance:
     satterthwaite: Satterthwaite | None = None  # if each contrast has its own degrees of freedom
     few_rows: FewRows | None = None  # if limits and tests allow for resting on few rows
     two_way: TwoWay | None = None  # the parts of the meat, with two ways of clustering
+    # The meat without pseudo-observations, if the likelihood was scaled to have a variance near its
+    # own. Limits and tests then take no less than that, and only the excess counts as estimated.
+    beside_model: Floats | None = None
 
     @property
     def checks_rows(self) -> bool:
@@ -161,6 +164,10 @@ class Covariance:
             largest = ways.largest_variances(units)
             scale = largest if is_scaled else largest / ways.variances(units)
             return Calibration(np.maximum(scale, _LEAST_SCALE), df)
+        if self.beside_model is not None:
+            scale = np.maximum(1, np.einsum("ij,ij->i", units @ self.beside_model, units))
+            with np.errstate(divide="ignore"):
+                return Calibration(scale, df / (1 - 1 / scale))
         own = np.einsum("ij,ij->i", units @ self.meat, units)
         if few_rows is None:
             return Calibration(np.maximum(own, _LEAST_SCALE), df)
@@ -206,7 +213,7 @@ class Covariance:
         basis, distances = self._whitened(hypothesis)
         if ratio is not None:  # it takes the place of the model's Wald statistic
             share = ratio / float(distances @ distances) if distances.any() else 0.0
-        if few_rows is None or few_rows.is_idle:
+        if self.beside_model is None and (few_rows is None or few_rows.is_idle):
             if ways := self._cautious_ways:
                 share *= ways.least_share(basis, distances)
             test = self.joint_test(hypothesis, share)
@@ -217,13 +224,15 @@ class Covariance:
             return replace(test, method=self.methods["pvalue"])
 
         # One denominator for all axes would let many sound ones vouch for an unsound one.
-        if self._sees_all:
+        if few_rows is not None and self._sees_all:
             axes = few_rows.axes(basis)
         else:
             variances, axes = self._axes(hypothesis, basis)
         squares, usual = share * (axes.T @ distances) ** 2, plain_df(self.estimate)
         squares = squares / variances if ratio is None else squares
-        calibration = self._calibration(axes.T @ basis, np.full(count, usual), count)
+        each = axes.T @ basis
+        df = np.full(count, usual) if self.satterthwaite is None else self.satterthwaite.each(each)
+        calibration = self._calibration(each, df, count)
         if count == 1:
             test = Test.wald((squares / calibration.scale).item(), 1, calibration.df.item())
         else:
@@ -264,9 +273,12 @@ class Covariance:
         return "cluster" if self.clusters else "row"
 
     def not_estimable(self, subject: str) -> InputError:
+        own = (
+            "" if self.estimate.kind.covariances.is_composite else ", or use fit.with_cov('model')"
+        )
         return InputError(
             f"The {self.kind} error of {subject} is not estimable, because one {self._unit} alone "
-            "determines it. Test other terms, or use fit.with_cov('model')."
+            f"determines it. Test other terms{own}."
         )
 
     def _too_few_for(self, count: int) -> InputError:

@@ -35,9 +35,11 @@ class Categorical(Kind, ByLevel):
     )
     null_laws = NullLaws((), (), is_cosine=False)
     mean_scale = LOGIT
-    predictions = ("response", "link")
+    predictions: tuple[str, ...] = ("response", "link")
     is_timed, is_quadratic, estimates_dispersion, counts_events = False, False, False, False
     builds_submodels = False
+    row_residuals: tuple[str, ...] = ()
+    residual_kinds: tuple[str, ...] = ("response",)
     refusals: Mapping[str, str] = MappingProxyType(
         {
             "select": f"Its bound {_ONE_PREDICTOR}. Compare the aicf or bicf of a few fits.",
@@ -92,6 +94,11 @@ class Categorical(Kind, ByLevel):
         intercept: bool,
         threads: int,
     ) -> _core.Model:
+        self.require_few_coefficients(blocks, intercept)
+        outcome = len(self.levels.names), rows.y.astype(np.int32), weights, rows.offset
+        return _core.Categorical(blocks, len(rows), intercept, self.family, *outcome, threads)
+
+    def require_few_coefficients(self, blocks: Sequence[Columns], intercept: bool) -> None:
         width = intercept + sum(math.prod(block.shape[1:]) for block in blocks)
         if (size := len(self.coefficients_of(range(width), width))) > MAX_COLUMNS:
             raise InputError(
@@ -99,8 +106,13 @@ class Categorical(Kind, ByLevel):
                 f"{counted(size, 'coefficient')}, and it may have {MAX_COLUMNS:,}. Use fewer "
                 "terms, or merge some levels."
             )
-        outcome = len(self.levels.names), rows.y.astype(np.int32), weights, rows.offset
-        return _core.Categorical(blocks, len(rows), intercept, self.family, *outcome, threads)
+
+    def require_one_factor(self, factors: int) -> None:
+        if factors > 1:
+            raise InputError(
+                f"A {self.wording.short} fit can absorb only one factor. Write C(b) + strata(a), "
+                "where a has more levels, or strata(a, b) for each combination."
+            )
 
     def squared_scores(self, rows: Rows) -> Floats:
         totals = self.totals(rows, rows.total_weights)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from steadfit._base import Floats, InputError, Ints, listing
 from steadfit._data.levels import NO_LEVELS, Levels
 from steadfit._models.fitted import Fitted
-from steadfit._models.kind import Wording
+from steadfit._models.kind import Kind, Wording
 
 from .model import Categorical
 
@@ -17,7 +17,6 @@ from .model import Categorical
 class Multinomial(Categorical):
     family = "multinomial"
     most_levels = 30  # the work grows as the square of this
-    row_residuals, residual_kinds = (), ("response",)
 
     def __init__(self, levels: Levels = NO_LEVELS) -> None:
         super().__init__(levels)
@@ -34,6 +33,12 @@ class Multinomial(Categorical):
             details=(f"{len(levels.names)} levels, each against {reference}",),
             compared="",
         )
+
+    def within_groups(self, factors: int) -> Kind:
+        from steadfit._models.within.multinomial import ConditionalMultinomial  # a subclass
+
+        self.require_one_factor(factors)
+        return ConditionalMultinomial(self.levels)
 
     def names(self, columns: tuple[str, ...]) -> tuple[str, ...]:
         if not columns:

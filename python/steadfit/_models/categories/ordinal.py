@@ -19,7 +19,8 @@ from .model import Categorical, codes_of
 
 class Ordinal(Categorical):
     family, most_levels = "ordinal", 100
-    row_residuals, residual_kinds = ("rank",), ("response", "rank")
+    row_residuals: tuple[str, ...] = ("rank",)
+    residual_kinds: tuple[str, ...] = ("response", "rank")
 
     def __init__(self, levels: Levels = NO_LEVELS) -> None:
         super().__init__(levels)
@@ -66,6 +67,12 @@ class Ordinal(Categorical):
                 "the 0 or the - 1 from the formula."
             )
         return super().build(blocks, rows, weights, intercept, threads)
+
+    def within_groups(self, factors: int) -> Kind:
+        from steadfit._models.within.ordinal import CompositeOrdinal  # a subclass
+
+        self.require_one_factor(factors)
+        return CompositeOrdinal(self.levels)
 
     def log_penalty(self, root: Floats) -> float:
         """It leaves the spacing of the cuts free. The core's ordinal.cpp says why."""

@@ -25,12 +25,23 @@ from .counting import (
 )
 from .separation import group_separation
 
-_SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "CR0", "CR1", "CR2", "CR3")
+SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "CR0", "CR1", "CR2", "CR3")
 
 
 def sets_of(rows: Rows) -> Ints:
     """The factor to condition on: the one with most levels."""
     return rows.factors[0] if rows.crossed is None else max(rows.factors, key=distinct)
+
+
+def require_one_weight_a_set(rows: Rows, checker: RowChecker) -> None:
+    if rows.weights is not None and (used := rows.weights > 0).any():
+        weights = np.unique(rows.weights[used], return_inverse=True)[1]
+        if not is_nested(sets_of(rows)[used], weights):
+            raise InputError(
+                f"{checker.label('weights')} vary within a stratum, but a conditional "
+                "likelihood has one term for each stratum. Give its rows one weight, or pass "
+                "counts of repeated rows as frequencies=."
+            )
 
 
 class ConditionalLogistic(Binomial, Within):
@@ -48,21 +59,14 @@ class ConditionalLogistic(Binomial, Within):
             method="logistic regression by the exact conditional likelihood{penalty}",
             compared=" within every stratum that has both outcomes",
         )
-        self.covariances = Covariances("model", "CR2", ("model", *_SANDWICHES), None, False)
+        self.covariances = Covariances("model", "CR2", ("model", *SANDWICHES), None, False)
 
     def check_outcome(self, rows: Rows, checker: RowChecker, *, firth: bool) -> None:
         super().check_outcome(rows, checker, firth=firth)
         if rows.trials is None:
             remedy = "A conditional likelihood counts cases: for shares, pass counts with trials=."
             checker.require("y", rows.y, EVENT._replace(remedy=remedy))
-        if rows.weights is not None and (used := rows.weights > 0).any():
-            weights = np.unique(rows.weights[used], return_inverse=True)[1]
-            if not is_nested(sets_of(rows)[used], weights):
-                raise InputError(
-                    f"{checker.label('weights')} vary within a stratum, but a conditional "
-                    "likelihood has one term for each stratum. Give its rows one weight, or pass "
-                    "counts of repeated rows as frequencies=."
-                )
+        require_one_weight_a_set(rows, checker)
 
     def lacks(self, rows: Rows) -> str | None:
         if informative_rows(_model([], rows, None, 1)).any():
@@ -168,4 +172,4 @@ def _model(
 ) -> _core.Conditional:
     cases = rows.y if rows.frequencies is None else rows.y * rows.frequencies
     outcome = sets_of(rows), cases, rows.repeats, weights, rows.offset
-    return _core.Conditional(blocks, len(rows), *outcome, unsearched, threads)
+    return _core.Conditional(blocks, len(rows), *outcome, None, unsearched, threads)

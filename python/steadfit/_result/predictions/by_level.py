@@ -24,7 +24,11 @@ _TINY = np.finfo(float).tiny
 def predict_levels(
     model: ByLevel, equation: Equation, data: object, kind: str | None, offset: object
 ) -> Floats:
-    kind, rows = _kind(equation, kind), equation.rows(data, offset)
+    kind = _kind(equation, kind)
+    are_fitted = kind == "response" and data is None and offset is None
+    if are_fitted and (chances := equation.group_means()) is not None:
+        return chances
+    rows = equation.rows(data, offset)
     if kind == "response":
         return model.probabilities(rows.X, rows.offset, equation.coef)
     eta = model.predictors(rows.X, rows.offset, equation.coef)
@@ -71,8 +75,8 @@ def level_intervals(
 
 
 def _kind(equation: Equation, kind: str | None) -> str:
-    kinds = equation.problem.kind.predictions
-    return kinds[0] if kind is None else choice(kind, "kind", kinds)
+    default = equation.problem.kind.predictions[0]
+    return default if kind is None else choice(kind, "kind", ("response", "link"))
 
 
 def _probabilities(model: ByLevel, equation: Equation, rows: NewRows, level: float) -> list[Floats]:
