@@ -41,7 +41,7 @@ class Choices(NamedTuple):
 
     def signs(self, level: int) -> Floats:
         """The factor on this level's linear predictor."""
-        return np.where(self.level == level, 1.0, np.where(self.against == level, -1.0, 0.0))
+        return np.where(self.level == level, 1.0, 0.0) - np.where(self.against == level, 1.0, 0.0)
 
     def columns(self, blocks: Sequence[Columns], tally: Tally, levels: int) -> list[Columns]:
         """A column for each coefficient. Only differences within a group matter."""
