@@ -27,7 +27,8 @@ R_CALLS = {
     "tt = function(x, t, ...) x * log(t)))[1]",
     "Fine-Gray, 12 times": "crr(d$time, d$status, X, variance = FALSE)$coef[1]",
     "time-varying, 12 times": "{s <- survSplit(Surv(time, status == 1) ~ ., d, cut = 1:11);"
-    f"coef(coxph(Surv(tstart, time, event) ~ {TERMS} + x0:log(time), s))[1]}}",
+    "s$trend <- s$x0 * log(s$time);"
+    f"coef(coxph(Surv(tstart, time, event) ~ {TERMS} + trend, s))[1]}}",
     "Kaplan-Meier": "{survfit(Surv(time, status == 1) ~ x0, d);"
     "survdiff(Surv(time, status == 1) ~ x0, d)$chisq}",
     "Aalen-Johansen": "cuminc(d$time, d$status, d$x0)$Tests[1, 1]",

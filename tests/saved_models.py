@@ -52,6 +52,7 @@ MODELS = {
     "cox_at_times": (sf.cox, SURV + "x + arm + strata(site)"),
     "discrete_cox": (partial(sf.cox, ties="exact"), SURV + "x + z"),
     "time_varying_cox": (sf.cox, SURV + "treated + treated:log(stop)"),
+    "time_varying_curves": (sf.cox, SURV + "x + arm * log(stop) + strata(site)"),
     "fine_gray": (partial(sf.fine_gray, competing="status == 2"), SURV + "x + treated"),
 }
 
@@ -79,6 +80,7 @@ def answers(model, rows):
             f"predict {kind}": partial(model.predict, rows, kind)
             for kind in (None, "link", "response", "flic")
         },
+        "predict at a time": partial(model.predict, rows, time=TIMES[0]),
         "errors": lambda: model.predict_interval(rows).se,
         "survival": lambda: model.survival(rows, TIMES).survival,
         "incidence": lambda: model.incidence(rows, TIMES).incidence,

@@ -100,7 +100,7 @@ def test_a_fresh_process_gives_the_same_bits(tmp_path):
     found = json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment))
     for name, fit in fits.items():
         expected = answers(fit, rows)
-        assert "predict link" in expected or name == "time_varying_cox"
+        assert "predict link" in expected or "predict at a time" in expected
         np.testing.assert_equal(found[name], expected, err_msg=fit.formula)
 
 

@@ -112,6 +112,18 @@ def test_dependent_columns_and_pickles():
     assert_same_fit(pickle.loads(pickle.dumps(fit)), sf.cox(FORMULA, data))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_columns_omitted_are_those_of_the_split_rows(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(
+        rng.integers(0, [2, 2, 3, 4, 4], (12, 5)), columns=["a", "b", "event", "start", "stop"]
+    )
+    data = data.assign(event=data.event > 0, stop=data.start + data.stop + 1, twin=2 * data.b)
+    terms = "b + twin + a + a:I(stop > 2) + a:I(stop > 4) + b:I(stop > 3)"
+    fit = sf.cox(f"Surv(start, stop, event) ~ {terms}", data, dependent="drop")
+    assert fit.omitted == sf.cox(fit.formula, split(data), dependent="drop").omitted
+
+
 def test_a_large_fit_finds_the_truth():
     rng, n = np.random.default_rng(0), 40_000
     treated = rng.integers(0, 2, n)  # whose hazard is 1.5 √t, against 1

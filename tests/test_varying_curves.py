@@ -248,3 +248,12 @@ def test_a_tiny_average_keeps_its_digits():
     curves = fit.survival(data.assign(treated=1), times).groupby("time").survival.mean()
     assert curves.min() < 1e-25
     assert_allclose(sf.standardize(fit, "treated", times=times).estimates.estimate[1], curves)
+
+
+@pytest.mark.parametrize("cov", ["model", "HC3"])
+def test_curves_do_not_differ_before_an_effect_begins(cov):
+    data = simulate_survival(1500)
+    fit = sf.cox("Surv(stop, event) ~ x + treated:I(stop > 5)", data, cov=cov)
+    for method in (None, "wald"):
+        early = sf.standardize(fit, "treated", method=method).difference.loc[1].loc[:5]
+        assert_array_equal(early[["estimate", "pvalue"]], [[0, 1]] * len(early))

@@ -23,7 +23,7 @@ def test_what_was_fitted():
     assert sf.arrays.ols(patients().x, patients().z).formula is None
 
 
-@pytest.mark.parametrize("name", sorted({*MODELS} - {"time_varying_cox"}))
+@pytest.mark.parametrize("name", [name for name in MODELS if "time_varying" not in name])
 def test_the_design_gives_the_linear_predictor(name):
     fit, data = fitted(name), patients()
     X = fit.design(data)

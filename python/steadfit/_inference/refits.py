@@ -76,12 +76,13 @@ def _fit_independent(
         failure = error
     X, groups = stacked(blocks), problem.kind.shared_constants(problem.rows, bool(first))
     swept = X if problem.spec.within is None else problem.spec.within.sweep(X, problem.rows)
+    compared = problem.kind.compared_rows(X, problem.rows) or (swept, groups)
     # The core has the last word: where rounding blurs the line, and where a column has several
     # coefficients of which only some are dependent.
     known: dict[int, tuple[int, ...]] = {}
     while True:
-        dependence = find_dependence(swept, groups, known)
-        dependence = replace(dependence, X=X, relations=dependence.relations | known)
+        dependence = find_dependence(*compared, known)
+        dependence = replace(dependence, X=X, groups=groups, relations=dependence.relations | known)
         if failure and not dependence.relations:
             raise failure
         kept = [*range(first), *(first + j for j in dependence.kept)]

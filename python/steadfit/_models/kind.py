@@ -118,6 +118,10 @@ class Kind(Protocol):
     def shared_constants(self, rows: Rows, intercept: bool) -> Ints | None:
         """Codes of the rows that share a free constant, with -1 for a row without information."""
 
+    def compared_rows(self, X: Columns, rows: Rows) -> tuple[Columns, Ints] | None:
+        """Other rows and such codes, if it takes those to show which columns are dependent."""
+        return None
+
     def separation(self, X: Floats, rows: Rows, model: _core.Model) -> dict[int, int]:
         """The coefficients without a finite maximum-likelihood estimate: +1, -1, or 0 for both."""
 

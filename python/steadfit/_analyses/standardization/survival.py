@@ -214,10 +214,8 @@ class RestrictedMeans(SurvivalAverager):
 
     def __init__(self, averager: Averager, baseline: Baseline, horizons: object) -> None:
         super().__init__(averager, baseline)
-        self.grid, strata = (
-            checked_times(horizons, baseline.origin, "horizon"),
-            self._patterns.strata,
-        )
+        self.grid = checked_times(horizons, baseline.origin, "horizon")
+        strata = self._patterns.strata
         end = baseline.ends[strata][self._pattern[:, averager.shares > 0]].max(axis=1).min()
         if self.grid.min() == baseline.origin or self.grid.max() > end + baseline.tolerance:
             raise InputError(

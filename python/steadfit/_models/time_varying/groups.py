@@ -30,3 +30,20 @@ def group_spans(enters: Ints, leaves: Ints, group: Ints) -> tuple[Ints, Ints]:
     first = end.copy()
     np.minimum.at(first, group[at_risk], enters[at_risk].astype(np.int64))
     return first, end
+
+
+def spanning_pairs(enters: Ints, leaves: Ints, group: Ints) -> tuple[Ints, Ints]:
+    """Rows, each with an event time, whose differences at one time span those of the risk sets.
+
+    At each time a group is shown by its row that stays longest. Each other row meets one of
+    those, at its own last time.
+    """
+    rows, size = np.flatnonzero(enters < leaves), int(leaves.max()) + 1
+    rows = rows[np.lexsort((enters[rows], group[rows]))]
+    first, end = (group[rows] * size + times[rows] for times in (enters, leaves))
+    # A row shows its group from its entry until one that stays longer enters.
+    is_longer = end > np.maximum.accumulate(np.append(0, end[:-1]))
+    shown, first, end = rows[is_longer], first[is_longer], end[is_longer]
+    counts = np.minimum(end, np.append(first[1:], end[-1])) - first
+    times = np.arange(counts.sum()) + (enters[shown] - (counts.cumsum() - counts)).repeat(counts)
+    return np.append(shown.repeat(counts), rows), np.append(times, leaves[rows] - 1)

@@ -19,7 +19,7 @@ from steadfit._models.cox.sums import CoxSums
 from steadfit._models.fitted import Fitted
 from steadfit._models.kind import Kind
 
-from .groups import group_spans, groups_of
+from .groups import group_spans, groups_of, spanning_pairs
 from .separation import varying_separation
 from .sums import VaryingSums
 
@@ -83,6 +83,16 @@ class TimeVaryingCox(Cox):
         return _core.TimeVaryingCox(
             columns, len(rows), self.is_efron, *times, *sizes, *varying, threads
         )
+
+    def compared_rows(self, X: Columns, rows: Rows) -> tuple[Columns, Ints]:
+        """At the rows' own times alone, columns can coincide that differ in the risk sets."""
+        (enters, leaves), events = intervals_at_risk(rows), np.flatnonzero(rows.y)
+        row, time = spanning_pairs(enters, leaves, groups_of(self._varying.of_row, rows)[0])
+        event_at = np.empty(leaves.max(), np.int64)
+        event_at[enters[events]] = events
+        compared, varying = dense(X)[row], self._varying
+        compared[:, self._positions] = varying.of_row[row] * varying.of_time[event_at[time]]
+        return compared, time
 
     def separation(self, X: Floats, rows: Rows, model: _core.Model) -> dict[int, int]:
         return self.separation_after(np.asarray, X, rows, model)
