@@ -57,6 +57,24 @@ def test_a_hard_base_does_not_send_candidates_to_cold_fits(name):
     assert np.mean(routes(fit(), values) >= Route.COLD_FIT) < 0.1
 
 
+@pytest.mark.parametrize(("rows", "columns", "seed"), [(2000, 7, 4), (1500, 12, 6)])
+def test_few_events_of_which_some_are_missing(rows, columns, seed):
+    rng = np.random.default_rng(seed)
+    fit, X, case = base_model("logistic, few cases", rows, columns, rng)
+    values = candidates("low", 100, X, case, rng)
+    values[rng.random(values.shape) < 0.01] = np.nan
+    found = errors(fit, values)
+    assert np.nanmax(found[:, 2:]) < LOOSE
+    assert np.mean(found[:, 0] == Route.TAYLOR_MODEL) > 0.5
+
+
+def test_a_wide_base_with_rows_of_high_leverage():
+    rng = np.random.default_rng(44)
+    fit, X, high = base_model("Poisson", 1000, 40, rng)
+    assert fit().leverage.max() > 0.5
+    assert np.nanmax(errors(fit, candidates("dosages", 60, X, high, rng))[:, 2:]) < LOOSE
+
+
 def test_an_estimate_against_the_data_beside_a_site_without_cases():
     rng = np.random.default_rng(3)
     fit, X, case = base_model("logistic, site without cases", ROWS, 5, rng)

@@ -12,6 +12,12 @@ double monomial(double beta, int k, int order = 0) {
   return value;
 }
 
+// Of a matrix less the multiple of the identity that has its trace.
+double uneven_norm(const Matrix& matrix) {
+  const double even = square(matrix.trace()) / double(matrix.rows());
+  return std::sqrt(std::max(0.0, matrix.squaredNorm() - even));
+}
+
 // The base model with a candidate that has no effect.
 class AllRows final : public Extension {
  public:
@@ -76,7 +82,7 @@ Vector Series::vectors(double beta, int order) const {
 
 Matrix Series::matrices(double beta, int order) const {
   Matrix sum = Matrix::Zero(size_, size_);
-  for (int k = 1; k <= SeriesTerms::kTraces; ++k) {
+  for (int k = 1; k <= terms_.traces.size(); ++k) {
     const double factor = monomial(beta, k, order);
     if (k <= int(terms_.M.size())) sum += factor * terms_.M[k - 1];
     sum.diagonal().array() += factor * terms_.traces[k - 1] / size_;
@@ -152,6 +158,13 @@ double Series::error(const Vector& theta, const Matrix& root) const {
   double slope = terms_.eighth * typical * (monomial(beta, 8) + square(se) * monomial(beta, 6) / 2);
   slope += moved * typical * monomial(beta, int(terms_.m.rows()));
   slope += spread * std::pow(typical, exact - 1) * monomial(beta, exact) / 2;
+  slope += spread * beta * move / std::sqrt(terms_.a[1]) / 3;  // from Σ W u² (zᵀd)³
+  if (!terms_.M.empty()) {  // the penalty has tr(M_1 M_k), which a row of high leverage makes large
+    const double next = uneven_norm(terms_.M.back()) * typical;
+    slope += uneven_norm(terms_.M[0]) * next * (exact + 2) / 2 * monomial(beta, exact + 1);
+  }
+  const int traces = int(terms_.traces.size());
+  slope += std::abs(terms_.traces[traces - 1]) * typical * monomial(beta, traces) / 2;
   slope +=
       terms_.linear_norm * (square(move) / std::sqrt(double(size_)) + beta * terms_.linear_norm);
   if (terms_.trace_slopes.rows() < 2) {  // the next one is about m_2 times the mean of q

@@ -25,7 +25,7 @@ struct SeriesTerms {
   Vector a;
   RowMatrix m, trace_slopes;  // padded
   std::vector<Matrix> M;
-  Vector traces;  // 0 where M is kept
+  Vector traces;  // of at least kTraces of the M_k; 0 where M is kept
 
   // For the error. With W a row's weight and q = zᵀz: Σ W q u⁴, Σ W u⁸ and the largest |u|.
   double fourth = 0, eighth = 0, largest = 0;

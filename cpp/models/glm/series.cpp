@@ -3,10 +3,14 @@
 namespace steadfit {
 namespace {
 
+// With few events for each column, the penalty's series converges slowly. A missing event then
+// moves d so far that the later M_k count too.
+constexpr SeriesTerms::Orders kFewEvents{7, 2, 5}, kMissingEvent{7, 4, 5};
+
 template <const SeriesTerms::Orders& kKept>
 SeriesTerms sum_rows(const GlmAnchor& anchor, Index size, const ResidualColumn& column) {
   using Four = Eigen::Array4f;  // rows, which every processor has registers for
-  constexpr int kScalars = SeriesTerms::kScalars, kTraces = SeriesTerms::kTraces;
+  constexpr int kScalars = SeriesTerms::kScalars, kTraces = GlmAnchor::kDerivatives - 1;
   static_assert(kScalars == GlmAnchor::kDerivatives + 1);
   constexpr int kProducts = kKept.vectors + kKept.trace_slopes;
   constexpr int kProbes = kKept.matrices ? 0 : GlmAnchor::kProbes;
@@ -77,16 +81,28 @@ SeriesTerms sum_rows(const GlmAnchor& anchor, Index size, const ResidualColumn& 
   return terms;
 }
 
+// How far leaving out these rows moves the base coefficients, in standard errors.
+double move_from_gaps(const GlmAnchor& anchor, const std::vector<int>& missing) {
+  Vector lost = Vector::Zero(anchor.z.cols());
+  for (const int row : missing) lost += anchor.score[row] * anchor.z.row(row);
+  return lost.norm();
+}
+
 }  // namespace
 
 SeriesTerms glm_series(const GlmAnchor& anchor, const TaylorModel& taylor,
                        const ResidualColumn& column) {
-  constexpr double kNegligible = 5e-4, kLeastMove = 0.06;
+  constexpr double kNegligible = 5e-4, kLeastMove = 0.06, kFarMove = 0.3, kFewEventsEach = 10;
   const Index size = taylor.size();
-  if (taylor.degree() == TaylorModel::Degree::kQuartic) {
-    return sum_rows<SeriesTerms::kFine>(anchor, size, column);
-  }
+  const auto for_few_events = [&] {
+    return move_from_gaps(anchor, column.missing) > kFarMove
+               ? sum_rows<kMissingEvent>(anchor, size, column)
+               : sum_rows<kFewEvents>(anchor, size, column);
+  };
+  if (taylor.degree() == TaylorModel::Degree::kQuartic) return for_few_events();
   SeriesTerms coarse = sum_rows<SeriesTerms::kCoarse>(anchor, size, column);
+  // A wide base has no quartic, however few its events. a_2 is about their number.
+  if (coarse.a[1] < kFewEventsEach * double(size)) return for_few_events();
   // What the error will make of M_1, where |d|² is about p times the share of missing rows.
   const double gaps = double(column.missing.size()) / double(anchor.rows());
   const double move = std::max(kLeastMove, 2 * std::sqrt(double(size)) * gaps);
