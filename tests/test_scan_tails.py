@@ -43,6 +43,15 @@ def test_frequencies_and_missing_values_count_as_rows_do(skewed):
     assert counted.pvalue.iloc[0] > 10 * 2 * stats.t.sf(counted.statistic.iloc[0], N)
 
 
+def test_the_tail_does_not_depend_on_where_the_missing_rows_lie(skewed):
+    y, g = np.repeat(skewed[0], 4), np.full(4 * N, np.nan)
+    base = sf.arrays.ols(np.empty((4 * N, 0)), y, cov="model")
+    g[::4] = skewed[1]
+    found = sf.scan(base, np.column_stack([np.roll(g, shift) for shift in range(4)]))
+    assert_allclose(found.pvalue, found.pvalue.iloc[0], rtol=1e-6)
+    assert found.pvalue.min() > 10 * single_pvalue(*skewed)
+
+
 def test_common_and_continuous_candidates_keep_the_single_fits_pvalue(skewed):
     y, rng = skewed[0], np.random.default_rng(1)
     noisy = y + 3 * rng.normal(size=N)

@@ -29,6 +29,7 @@ _SMALL = 0.01
 _FEW_CARRIERS, _CARRIERS_PER_SKEWNESS = 30, 200
 _LEVELS = 8  # the carriers' values are pooled into at most this many, which is exact for genotypes
 _RESIDUAL_BINS = 128
+_ROWS_FOR_A_MEDIAN = 255
 _CANDIDATES_AT_ONCE = 256
 _MOST_STEPS, _SETTLED = 60, 1e-8
 _LARGEST_TILT = 1e3  # in standard errors of the score
@@ -66,8 +67,9 @@ def _unusual_rows(block: Block, j: int) -> tuple[Ints, Floats]:
             order = order[values[order] != 0]
             return rows[order], values[order]
     column = block.column(j)
-    sample = np.sort(column[:: max(1, len(column) // 255)])
-    usual = sample[np.count_nonzero(sample == sample) // 2 - 1]  # NaN sorts last
+    known = column[~np.isnan(column)]
+    sample = np.sort(known[:: max(1, len(known) // _ROWS_FOR_A_MEDIAN)])
+    usual = sample[(len(sample) - 1) // 2]
     differing = np.flatnonzero(column != usual)
     return differing, column[differing] - usual
 
