@@ -78,13 +78,18 @@ class Ascent {
 
 double predictor_span(const Design& design) {
   constexpr double kTypicalSpan = 1e6;
+  constexpr Index kSampledRows = 1024, kFewestSizes = 64;  // a rough median is enough
+  const auto columns = design.centred().matrix();
   double outlying = 1;
   std::vector<double> sizes;
   for (Index j = 0; j < design.cols(); ++j) {
     checkpoint();
-    sizes.clear();
-    for (const double value : design.centred().matrix().col(j)) {
-      if (value != 0) sizes.push_back(std::abs(value));
+    for (const Index step : {divide_up(design.rows(), kSampledRows), Index{1}}) {
+      sizes.clear();
+      for (Index i = 0; i < design.rows(); i += step) {
+        if (columns(i, j) != 0) sizes.push_back(std::abs(columns(i, j)));
+      }
+      if (Index(sizes.size()) >= kFewestSizes) break;
     }
     if (sizes.empty()) continue;
     const auto median = sizes.begin() + (sizes.size() - 1) / 2;

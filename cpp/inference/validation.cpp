@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/counting_sort.hpp"
+#include "models/row_order.hpp"
 #include "solve/conditioning.hpp"
 
 namespace steadfit {
@@ -49,8 +50,8 @@ class Validator {
  public:
   Validator(const Assessor& assessor, const Observed& observed, const Bootstrap& bootstrap)
       : assessor_(assessor),
-        event_(in_design_order(observed.event)),
-        weight_(in_design_order(observed.weight)),
+        event_(in_design_order(assessor.model(), observed.event)),
+        weight_(in_design_order(assessor.model(), observed.weight)),
         cuts_(observed.cuts),
         has_whole_strata_(bootstrap.stacked->design().rows() > bootstrap.unit.size()) {
     const auto unknown = [&](Index width) {
@@ -63,7 +64,7 @@ class Validator {
   // Fills one row of the result. The counts are those of the user's rows.
   void assess(Index k, const Vector& coefficients, const Indices& user_counts) {
     const Model& model = assessor_.model();
-    const Vector counts = in_design_order(user_counts.cast<double>());
+    const Vector counts = in_design_order<Vector>(model, user_counts.cast<double>());
     const Vector eta = assessor_.predictor(model.coordinates().from_user() * coefficients);
     if (!eta.allFinite()) return;
     // Pairs lie within strata, so those of a stratum that is drawn twice count twice.
@@ -83,11 +84,6 @@ class Validator {
   Performance result;
 
  private:
-  Vector in_design_order(const Vector& values) const {
-    const Indices& order = assessor_.model().order();
-    return order.size() ? optional_rows(values, order) : values;
-  }
-
   void compare(Index k, const Vector& risk, const Vector& counts) {
     Eigen::Array2Xd weights = Eigen::Array2Xd::Zero(2, cuts_.size() + 1), excess = weights;
     Eigen::Array2d squares = Eigen::Array2d::Zero();

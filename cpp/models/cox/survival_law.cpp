@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/functions.hpp"
+#include "base/memory.hpp"
 
 namespace steadfit {
 
@@ -56,12 +57,15 @@ void sort_clocks(std::vector<Clock>& clocks) {
   while (((highest - lowest) >> shift) > 4 * Index(clocks.size())) ++shift;
   const auto bucket = [&](const Clock& clock) { return (bits(clock) - lowest) >> shift; };
 
-  std::vector<int> next(((highest - lowest) >> shift) + 2);
+  Indices next = allocate<Indices>(((highest - lowest) >> shift) + 2);
+  next.setZero();
   for (const Clock& clock : clocks) ++next[bucket(clock) + 1];
-  const bool crowded = std::size_t(*std::max_element(next.begin(), next.end())) > kFew;
+  const bool crowded = std::size_t(next.maxCoeff()) > kFew;
   if (crowded) return std::sort(clocks.begin(), clocks.end());
   std::partial_sum(next.begin(), next.end(), next.begin());
-  for (const Clock& clock : std::vector<Clock>(clocks)) clocks[next[bucket(clock)]++] = clock;
+  std::vector<Clock> unsorted = reserved<Clock>(clocks.size());
+  unsorted = clocks;
+  for (const Clock& clock : unsorted) clocks[next[bucket(clock)]++] = clock;
   for (std::size_t i = 1; i < clocks.size(); ++i) {
     for (std::size_t j = i; j > 0 && clocks[j] < clocks[j - 1]; --j) {
       std::swap(clocks[j], clocks[j - 1]);
@@ -77,12 +81,17 @@ class SurvivalOutcomes {
         risk_(relative_risks(eta, strata_)),
         true_risk_(relative_risks(true_eta, strata_)),
         last_seen_(sets.intervals().enters),
-        followed_(sets.times.size()) {
+        followed_(sets.times.size()),
+        guide_(sets.times.size()) {
     for (const auto& [rows, times] : strata_) {
       followed_[times.end() - 1] = 1;
       for (Index t = times.end() - 1; t > times.first; --t) {
         const double survivors = sets.times[t].first_event - rows.first;
         followed_[t - 1] = followed_[t] * (sets.times[t - 1].end - rows.first) / survivors;
+      }
+      for (Index k = 0, t = times.first; k < times.count; ++k) {
+        while (followed_[t] * double(times.count) < double(k)) ++t;
+        guide_[times.first + k] = int(t);
       }
     }
   }
@@ -94,7 +103,7 @@ class SurvivalOutcomes {
     Vector waits(sets_.rows_at_risk());
     for (double& wait : waits) wait = random.uniform();
     waits = -log_of(waits.array()) / true_risk_.head(waits.size()).array();
-    std::vector<Clock> clocks;
+    std::vector<Clock> clocks = reserved<Clock>(waits.size());
     for (const Stratum& stratum : strata_) {
       censor(stratum, random, exit);
       clocks.resize(stratum.rows.count);
@@ -109,10 +118,13 @@ class SurvivalOutcomes {
  private:
   void censor(const Stratum& stratum, RandomStream& random, Indices& exit) const {
     const double* const curve = followed_.data();
-    for (Index t = stratum.times.first; t < stratum.times.end(); ++t) {
+    const auto& [first, count] = stratum.times;
+    for (Index t = first; t < first + count; ++t) {
       for (int i = sets_.times[t].first_event; i < sets_.times[t].end; ++i) {
         const double level = random.uniform() * curve[t];
-        exit[i] = int(std::lower_bound(curve + stratum.times.first, curve + t, level) - curve);
+        const Index k = std::min(Index(level * double(count)), count - 1);
+        const Index last = k + 1 < count ? std::min<Index>(guide_[first + k + 1], t) : t;
+        exit[i] = int(std::lower_bound(curve + guide_[first + k], curve + last, level) - curve);
       }
     }
   }
@@ -140,7 +152,8 @@ class SurvivalOutcomes {
       double weight = 0;          // of the events
       int events = 0;
     };
-    std::vector<Sums> at(sets_.times.size());
+    std::vector<Sums> at = reserved<Sums>(sets_.times.size());
+    at.resize(sets_.times.size());
     for (Index i = 0; i < sets_.rows_at_risk(); ++i) {
       const bool failed = drawn.score[i] > 0;
       at[exit[i]].risk[failed] += sets_.weight_of(i) * risk_[i];
@@ -176,6 +189,9 @@ class SurvivalOutcomes {
   Vector risk_, true_risk_;
   Indices last_seen_;  // the last time at which each row was at risk
   Vector followed_;    // the chance of not being censored before each time
+  // Entry k of a stratum's m is the first time at which that chance reaches k/m. It spares a search
+  // of the whole curve.
+  Indices guide_;
 };
 
 }  // namespace
