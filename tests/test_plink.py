@@ -82,6 +82,20 @@ def test_rare_variants_are_never_made_dense(calls, tmp_path):
     assert not found[carriers > 0.3].any()
 
 
+@pytest.mark.parametrize("reads_ahead", [False, True])
+def test_many_small_blocks_keep_their_order(reads_ahead, calls, tmp_path, monkeypatch):
+    monkeypatch.setattr("steadfit._data.candidates.genotype_reader._MOST_LISTED_ENTRIES", 9)
+    monkeypatch.setattr("steadfit._data.candidates.candidates._WIDTH_READ_AHEAD", 10)
+    path, values = written("pgen", tmp_path, calls)
+    source = Candidates(sf.read_plink(path), PEOPLE, np.array([], int))
+
+    def sums(block):
+        return np.array([np.nansum(block.column(j)) for j in range(block.values.shape[1])])
+
+    found = source.map_columns(sums, "", cells=2 * PEOPLE, reads_ahead=reads_ahead)
+    assert_array_equal(found, np.nansum(values, axis=0))
+
+
 def test_selected_variants(calls, tmp_path):
     path, values = written("pgen", tmp_path, calls)
     genotypes = sf.read_plink(path)

@@ -104,8 +104,9 @@ auto scan_listed(const Scanner& scanner, const Contiguous<std::int64_t>& starts,
                  const Contiguous<int>& rows, const Contiguous<double>& values,
                  const std::optional<Vector>& cutoffs, int threads, const Progress& progress) {
   const auto listed = Indices::Map(rows.data(), rows.size());
-  bool is_sound = rows.size() == values.size() &&
-                  (!rows.size() || (listed.minCoeff() >= 0 && listed.maxCoeff() < scanner.rows()));
+  int strays = 0;  // a count vectorizes on every processor, unlike a range
+  for (const int row : listed) strays += unsigned(row) >= unsigned(scanner.rows());
+  bool is_sound = rows.size() == values.size() && strays == 0;
   std::vector<CandidateColumn> columns;
   for (Index j = 0; j + 1 < starts.size() && is_sound; ++j) {
     const Index first = starts.at(j), end = starts.at(j + 1);

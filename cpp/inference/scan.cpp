@@ -14,8 +14,6 @@ constexpr Index kFewestTaylorRows = 1000;
 constexpr double kLargestTaylorRatio = 10.8;
 // A second maximum this far below the base fit's cannot overtake it.
 constexpr double kRivalDepth = 8;
-// In standard errors: an approximation this close shows which maximum is the highest.
-constexpr double kLargestGuideError = 0.3;
 constexpr Tolerance kScanEstimate{1e-11};
 // The last step's gain is predicted, so this leaves far less error in a likelihood ratio.
 constexpr Tolerance kScanNull{1e-7};

@@ -1,6 +1,7 @@
 #include "inference/scan_candidate.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <tuple>
 
@@ -144,7 +145,8 @@ void Candidate::read(const DenseColumn<Number>& column) {
       const auto is_missing = [code = column.missing_code.value_or(0)](Number call) {
         return call == code;
       };
-      take_dense(std::move(calls), calls_, column.missing_code.has_value(), is_missing);
+      const bool has_gaps = column.missing_code && std::memchr(data, *column.missing_code, count);
+      take_dense(std::move(calls), calls_, has_gaps, is_missing);
     } else if (!list_if_rare(at)) {
       Vector values(count);
       for (Index row = 0; row < count; ++row) values[row] = at(row);
@@ -160,18 +162,10 @@ void Candidate::read(const DenseColumn<Number>& column) {
 }
 
 void Candidate::read(const ListedColumn& column) {
-  std::vector<int> rows(column.count);
-  std::vector<double> values(column.count);
-  Index count = 0;
-  for (Index k = 0; k < column.count; ++k) {
-    rows[count] = column.rows[k];
-    values[count] = column.values[k];
-    count += column.values[k] != 0;
-  }
-  rows.resize(count);
-  values.resize(count);
-  if (count <= rows_.count_ / kRowsForEachListed) {
-    return take_listed(std::move(rows), std::move(values));
+  const auto& [rows, values, count] = column;
+  const Index most = rows_.count_ / kRowsForEachListed;
+  if (count <= most || count - std::count(values, values + count, 0.0) <= most) {
+    return take_listed({rows, rows + count}, {values, values + count});
   }
   Vector all = Vector::Zero(rows_.count_);
   for (Index k = 0; k < count; ++k) all[rows[k]] = values[k];
@@ -189,6 +183,7 @@ void Candidate::take_listed(std::vector<int> rows, std::vector<double> values) {
     for (std::size_t k = 0; k < rows.size(); ++k) std::tie(rows[k], values[k]) = entries[k];
   }
   Tally tally;
+  Index carriers = 0;
   for (std::size_t k = 0; k < rows.size(); ++k) {
     const int row = rows[k];
     const double value = values[k];
@@ -196,8 +191,9 @@ void Candidate::take_listed(std::vector<int> rows, std::vector<double> values) {
       listed_.missing.push_back(row);
       continue;
     }
-    rows[unusual_rows_] = row;
-    values[unusual_rows_++] = value;
+    if (value == 0) continue;
+    rows[carriers] = row;
+    values[carriers++] = value;
     tally.carriers += copies(row);
     if (rows_.total_events_ > 0) tally.carrier_events += rows_.events_[row];
     tally.sum += copies(row) * value;
@@ -206,8 +202,9 @@ void Candidate::take_listed(std::vector<int> rows, std::vector<double> values) {
   }
   tally.unusual = tally.carriers;
   tally_ = tally;
-  rows.resize(unusual_rows_);
-  values.resize(unusual_rows_);
+  unusual_rows_ = carriers;
+  rows.resize(carriers);
+  values.resize(carriers);
   listed_.rows = std::move(rows);
   listed_.values = std::move(values);
   count_complete_rows();

@@ -137,7 +137,7 @@ ColumnSums TaylorFitter::sums_of(const Carriers& carriers) const {
 
 // The product sums each candidate's terms in one order, whichever others are beside it.
 std::vector<ColumnSums> TaylorFitter::sums_of(const std::vector<Candidate*>& candidates) const {
-  constexpr Index kRun = 3 * kTileRows;
+  constexpr Index kRun = 6 * kTileRows;
   const Anchor& anchor = *anchor_;
   std::vector<ColumnSums> sums(candidates.size());
   std::vector<std::size_t> common;
@@ -180,6 +180,11 @@ std::optional<Approximation> TaylorFitter::fit(Candidate& candidate, const Colum
   const bool is_close = series && series->error <= kLargestScanError &&
                         !(cutoff > 0 && std::isnan(series->lower + series->upper));
   if (is_close || carriers * kExactRowsForEachCarrier > rows) return series;
+  // Carriers move the base coefficients as the series has them, which may already be too far.
+  if (series && series->error < kLargestGuideError &&
+      truncation_at(series->theta, series->root) > kLargestScanError) {
+    return series;
+  }
   const std::optional<Approximation> rare = by_carriers(candidate, cutoff);
   return rare ? rare : series;
 }
@@ -316,10 +321,12 @@ std::optional<Approximation> TaylorFitter::maximized(std::shared_ptr<Extension> 
 
 // The extension was last expanded at the point, or a last trial step from it.
 double TaylorFitter::error_at(const Extension& extension, const Point& point) const {
+  return extension.error(point.theta, point.root) + truncation_at(point.theta, point.root);
+}
+
+double TaylorFitter::truncation_at(const Vector& theta, const Matrix& root) const {
   const Index last = taylor_->size();
-  return extension.error(point.theta, point.root) + truncation_->of(point.theta.head(last),
-                                                                    point.root.col(last).head(last),
-                                                                    taylor_->degree());
+  return truncation_->of(theta.head(last), root.col(last).head(last), taylor_->degree());
 }
 
 // Newton's method on the signed root of the profile deviance, which is nearly linear. The profile

@@ -64,6 +64,7 @@ class TaylorFitter {
   std::optional<Approximation> maximized(std::shared_ptr<Extension> extension, double extent,
                                          double cutoff) const;
   double error_at(const Extension& extension, const Point& point) const;
+  double truncation_at(const Vector& theta, const Matrix& root) const;
   double limit(Penalized& objective, Extension& extension, const Maximum& top, double z) const;
   bool is_common(const Candidate& candidate) const;
   ColumnSums sums_of(const Carriers& carriers) const;
@@ -80,5 +81,7 @@ class TaylorFitter {
 
 // An approximation with a larger error, in standard errors, only serves as a start.
 constexpr double kLargestScanError = 1e-3;
+// In standard errors: an approximation this close shows which maximum is the highest.
+constexpr double kLargestGuideError = 0.3;
 
 }  // namespace steadfit

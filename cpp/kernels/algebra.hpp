@@ -131,10 +131,16 @@ EIGEN_ALWAYS_INLINE void product_block(Strided a, Rows b, double* out, Index str
 
 template <bool Adds, int Height>
 EIGEN_ALWAYS_INLINE void product_rows(Strided a, Rows b, double* out, Index stride) {
-  in_blocks<packs_in(3)>(b.width / kLanes, [&](Index pack, auto packs) {
+  const auto block = [&](Index pack, auto packs) {
     const Rows part{b.data + pack * kLanes, b.count, b.width};
     product_block<Adds, Height, decltype(packs)::value>(a, part, out + pack * kLanes, stride);
-  });
+  };
+  // One register across has too few sums to keep the processor busy, so 3 + 1 become 2 + 2.
+  const Index all = b.width / kLanes;
+  const bool leaves_one = all > packs_in(3) && all % packs_in(3) == packs_in(1);
+  const Index in_threes = leaves_one ? all - packs_in(4) : all;
+  in_blocks<packs_in(3)>(in_threes, block);
+  in_blocks<packs_in(2)>(all, block, in_threes);
 }
 
 template <bool Adds>

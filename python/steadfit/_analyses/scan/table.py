@@ -20,7 +20,7 @@ from .tails import note_for, rare_log_tails
 
 _USUAL_CELLS = 2**22
 _LARGEST_COUNT = 2**53
-_FEWEST_CANDIDATES_FOR_A_THREAD = 8
+_CANDIDATES_TOGETHER = 8  # a block has whole groups of them, and at least one for each thread
 
 
 def scan(
@@ -73,8 +73,10 @@ def examine(
     refuse_other_rows(candidates, problem.source, problem.input_rows)
     source = Candidates(candidates, problem.input_rows, problem.dropped)
     plan = _plan(fit, level, min_count, threads=1 if source.on_dask else problem.spec.threads)
-    cells = max(_USUAL_CELLS, problem.input_rows * plan.threads * _FEWEST_CANDIDATES_FOR_A_THREAD)
-    findings = source.map_columns(partial(scan_block, plan), "Scan", cells=cells)
+    width = max(_USUAL_CELLS // problem.input_rows, plan.threads * _CANDIDATES_TOGETHER)
+    cells = (width - width % _CANDIDATES_TOGETHER) * problem.input_rows
+    job = partial(scan_block, plan)
+    findings = source.map_columns(job, "Scan", cells=cells, reads_ahead=plan.threads > 1)
     return plan, source, findings
 
 

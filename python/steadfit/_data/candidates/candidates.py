@@ -1,6 +1,7 @@
 """Runs a function over blocks of candidate columns, here or on Dask's scheduler."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 
 # The columns in a block that need not be held densely.
 _COMPACT_WIDTH = 2048
+_WIDTH_READ_AHEAD = 2**16  # of a genotype file, whose reader cuts them into smaller blocks
 _USUAL_CELLS = 2**22
 
 
@@ -44,11 +46,14 @@ class Candidates:
         file = container.genotypes._open(kept) if container.genotypes else None
         self._blocks = _Blocks(file, kept, fill_by, checks_codes=file is None)
         self.count = container.shape[1]
-        # An array's columns have no labels. Its names are made on request: there may be millions.
-        self.labels = container.labels
         self.genotypes = container.genotypes
         # Dask runs several blocks at once, so each should use one thread.
         self.on_dask = container.is_dask or (file is not None and has_cluster())
+
+    @cached_property
+    def labels(self) -> tuple[str, ...] | None:
+        """An array's columns have none. Names are made on request: there may be millions."""
+        return self.genotypes._names() if self.genotypes else self._container.labels
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -72,15 +77,24 @@ class Candidates:
         return self._run(job, max(1, cells // self._container.shape[0]), description)
 
     def map_columns(
-        self, function: Callable[[Block], Array], description: str, *, cells: int = _USUAL_CELLS
+        self,
+        function: Callable[[Block], Array],
+        description: str,
+        *,
+        cells: int = _USUAL_CELLS,
+        reads_ahead: bool = False,
     ) -> Array:
         """Like `map`, for a function that gives one entry for each column, and all of them at once.
 
-        Sparse columns stay sparse, and a block's columns need not be neighbours.
+        Sparse columns stay sparse, and a block's columns need not be neighbours. With
+        `reads_ahead`, a second thread reads a file's next block while the function works.
         """
         width = max(1, cells // self._container.shape[0])
-        job = partial(self._blocks.apply_compactly, function, width)
-        parts = self._run(job, _COMPACT_WIDTH if self._container.is_compact else width, description)
+        blocks = replace(self._blocks, reads_ahead=reads_ahead)
+        step = _COMPACT_WIDTH if self._container.is_compact else width
+        if reads_ahead and blocks.file:
+            step = _WIDTH_READ_AHEAD
+        parts = self._run(partial(blocks.apply_compactly, function, width), step, description)
         first = next(parts)
         entries, done = np.empty(self.count, first.dtype), len(first)
         entries[:done] = first
@@ -147,6 +161,7 @@ class _Blocks:
     kept: Ints | None
     fill_by: Floats | None
     checks_codes: bool
+    reads_ahead: bool = False
 
     def dense(self, values: Any) -> Array:
         return self.file.dense(values) if self.file else dense(values, self.kept)
@@ -182,15 +197,27 @@ class _Blocks:
         if not self.file:
             return self.apply(function, values, first, progress)
         positions, parts = list[int](), []
-        for some, block in self.file.compact(values, dense_width):
+        blocks = self.file.compact(values, dense_width)
+        for some, block in _read_ahead(blocks) if self.reads_ahead else blocks:
             report = partial(_report_from, len(positions), progress) if progress else None
             parts.append(function(block._replace(progress=report)))
             positions += some
+            if progress:
+                progress(len(positions))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)[np.argsort(positions)]
 
 
 def names_of(labels: tuple[str, ...] | None, columns: Iterable[int]) -> tuple[str, ...]:
     return tuple(labels[j] if labels else f"x{j}" for j in columns)
+
+
+def _read_ahead(items: Iterator[Result]) -> Iterator[Result]:
+    with ThreadPoolExecutor(1) as pool:
+        item = next(items, None)
+        while item is not None:
+            following = pool.submit(lambda: next(items, None))
+            yield item
+            item = following.result()
 
 
 def _report_from(first: int, progress: Progress, done: float) -> None:

@@ -31,8 +31,8 @@ class Container(NamedTuple):
 
 def open_container(candidates: Any) -> Container:
     if is_genotypes(candidates):
-        read, labels = candidates._columns.__getitem__, candidates._names()
-        return Container(candidates.shape, read, labels, is_compact=True, genotypes=candidates)
+        read = candidates._columns.__getitem__
+        return Container(candidates.shape, read, is_compact=True, genotypes=candidates)
     candidates = in_memory(candidates)
     if is_instance(candidates, "dask.array", "Array"):
         return _from_dask(candidates)

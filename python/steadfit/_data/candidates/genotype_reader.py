@@ -13,7 +13,7 @@ from steadfit._base.extras import needs_extra
 from .blocks import Block, Listed
 
 _MISSING = -9  # pgenlib's code
-_MOST_LISTED_ENTRIES = 2**20
+_MOST_LISTED_ENTRIES = 2**19
 
 
 class GenotypeFile(NamedTuple):
@@ -67,54 +67,62 @@ class GenotypeReader:
 
     def dense(self, columns: Ints) -> Array:
         """As int8 or float32, with NaN for a missing call."""
-        values = self._coded(columns.tolist())
+        values = self._coded(self._reader(), columns)
         if values.min() < 0:
             values = np.where(values < 0, np.float32(np.nan), values)
         return values
 
     def compact(self, columns: Ints, dense_width: int) -> Iterator[tuple[list[int], Block]]:
         """Blocks, each with the positions of its columns. What the file lists stays a list."""
-        reader, pairs = self._reader(), columns.tolist()
+        return self._compact(self._reader(), columns, dense_width)
+
+    def _compact(
+        self, reader: Any, columns: Ints, dense_width: int
+    ) -> Iterator[tuple[list[int], Block]]:
+        """Any one thread at a time may advance it."""
+        variants, alleles = columns.T.tolist()
         is_listed, read = reader.has_sparse, reader.read_sparse8
         if self._file.may_have_dosages:
             is_listed, read = reader.has_sparse_dosages, reader.read_sparse_dosages32
-        others, positions, lists, entries = [], [], [], 0
-        for position, (variant, allele) in enumerate(pairs):
+        others, positions, samples, calls, entries = [], [], [], [], 0
+        for position, (variant, allele) in enumerate(zip(variants, alleles, strict=True)):
             try:
                 if not is_listed(variant, allele):
                     others.append(position)
                     continue
-                lists.append(found := read(variant, allele))
+                its_samples, its_calls = read(variant, allele)
             except RuntimeError as error:
                 raise self._file.unreadable(error) from None
             positions.append(position)
-            if (entries := entries + len(found[0])) > _MOST_LISTED_ENTRIES:
-                yield positions, self._listed(lists)
-                positions, lists, entries = [], [], 0
-        if lists:
-            yield positions, self._listed(lists)
+            samples.append(its_samples)  # a list of pairs would keep the garbage collector busy
+            calls.append(its_calls)
+            if (entries := entries + len(its_calls)) > _MOST_LISTED_ENTRIES:
+                yield positions, self._listed(samples, calls)
+                positions, samples, calls, entries = [], [], [], 0
+        if positions:
+            yield positions, self._listed(samples, calls)
         for first in range(0, len(others), dense_width):
             some = others[first : first + dense_width]
-            yield some, Block(self._coded([pairs[k] for k in some]), missing_code=_MISSING)
+            yield some, Block(self._coded(reader, columns[some]), missing_code=_MISSING)
 
     def _reader(self) -> Any:
         if not hasattr(self._local, "reader"):
             self._local.reader = self._file.open(self._subset)
         return self._local.reader
 
-    def _listed(self, lists: list[tuple[Array, Array]]) -> Block:
-        samples, calls = zip(*lists, strict=True)
-        rows, values = np.concatenate(samples).view(np.int32), np.concatenate(calls).astype(float)
-        values[values == _MISSING] = np.nan
+    def _listed(self, samples: list[Array], calls: list[Array]) -> Block:
+        rows, coded = np.concatenate(samples).view(np.int32), np.concatenate(calls)
+        values = coded.astype(float)
+        values[coded == _MISSING] = np.nan
         starts = np.cumsum([0, *map(len, samples)], dtype=np.int64)
         rows = rows if self._row_of is None else self._row_of[rows]
-        return Block(Listed(starts, rows, values, (self._rows, len(lists))))
+        return Block(Listed(starts, rows, values, (self._rows, len(calls))))
 
-    def _coded(self, pairs: list[list[int]]) -> Array:
-        reader, has_dosages = self._reader(), self._file.may_have_dosages
+    def _coded(self, reader: Any, columns: Ints) -> Array:
+        has_dosages = self._file.may_have_dosages
         read = reader.read_dosages if has_dosages else reader.read
-        values = np.empty((len(pairs), self._rows), np.float32 if has_dosages else np.int8)
-        for column, (variant, allele) in zip(values, pairs, strict=True):
+        values = np.empty((len(columns), self._rows), np.float32 if has_dosages else np.int8)
+        for column, (variant, allele) in zip(values, columns.tolist(), strict=True):
             try:
                 read(variant, column, allele)
             except RuntimeError as error:

@@ -38,6 +38,8 @@ def read_sample_ids(path: Path) -> pd.Index[str]:
 def match_samples(samples: Any, known: pd.Index[str], path: Path) -> Ints:
     """Each ID's position in the file."""
     wanted = _as_text(samples)
+    if wanted.equals(known) and known.is_unique:  # as is usual, and quick to see
+        return np.arange(len(known))
     if wanted.has_duplicates:
         raise InputError(
             f"samples repeats {_some(wanted[wanted.duplicated()])}. Give each sample one row of "
