@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from steadfit._base import Floats, InputError, frame_text
-from steadfit._base.sizes import MAX_COLUMNS
+from steadfit._base.sizes import MAX_COLUMNS, MAX_DENSE_VALUES
 from steadfit._inference.covariance import Covariance
 
 from .predictions.variance import Units
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NO_VARIANCE = 1e-10  # as a share of the model's
+_MOST_VALUES = MAX_DENSE_VALUES // 3  # it holds each row's move of each coefficient three times
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +109,11 @@ def _cumulative_probabilities(covariance: Covariance) -> Floats:
         raise InputError("With two levels there is one cut, so the odds are proportional anyway.")
     if not estimate.problem.terms:
         raise InputError("The model has no terms whose odds ratio could differ. Add one.")
-    if below.shape[1] * len(estimate.problem.columns) > MAX_COLUMNS:
+    most = min(MAX_COLUMNS, _MOST_VALUES // len(below))
+    if below.shape[1] * len(estimate.problem.columns) > most:
         raise InputError(
-            f"{name} would compare over {MAX_COLUMNS:,} coefficients. Merge some levels first."
+            f"{name} would compare over {most:,} coefficients, the most for so many rows. Merge "
+            "some levels first."
         )
     if covariance.hac is not None and not covariance.clusters:
         raise InputError(

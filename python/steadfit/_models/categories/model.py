@@ -1,6 +1,7 @@
 """What the multinomial and the ordinal model share."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NoReturn
@@ -139,13 +140,13 @@ class Categorical(Kind, ByLevel):
         standardize_robustly(margins, np.zeros(margins.shape[1], bool))
         return _diverging(margins, np.eye(margins.shape[1]))
 
+    @abstractmethod
     def margins(self, X: Floats, y: Ints) -> Floats:
         """Gradients of the log odds that must not fall, if the likelihood is not to vanish."""
-        raise NotImplementedError
 
+    @abstractmethod
     def on_coefficients(self, on_columns: Floats) -> Floats:
         """What a change of the columns' origins does to the coefficients."""
-        raise NotImplementedError
 
     def dispersion(self, fit: Fitted) -> float:
         return 1.0

@@ -16,6 +16,10 @@ from steadfit._models.kind import Kind, Wording
 
 from .model import Categorical, codes_of
 
+# With more levels the fit behaves less as logistic regression, and more as least squares.
+_FEW_LEVELS = 3
+_MOST_LISTED = 7  # levels, in the head of a summary
+
 
 class Ordinal(Categorical):
     family, most_levels = "ordinal", 100
@@ -24,11 +28,10 @@ class Ordinal(Categorical):
 
     def __init__(self, levels: Levels = NO_LEVELS) -> None:
         super().__init__(levels)
-        # With more levels the fit behaves less as logistic regression, and more as least squares.
-        self.covariances = self.covariances._replace(needs_bartlett=len(levels.names) > 3)
-        names = (
-            levels.names if len(levels.names) < 8 else (*levels.names[:2], "…", levels.names[-1])
-        )
+        names = levels.names
+        self.covariances = self.covariances._replace(needs_bartlett=len(names) > _FEW_LEVELS)
+        if len(names) > _MOST_LISTED:
+            names = (*names[:2], "…", names[-1])
         self.wording = Wording(
             name="proportional-odds regression",
             short="proportional-odds",
