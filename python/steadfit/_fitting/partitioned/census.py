@@ -74,7 +74,7 @@ class RemoteRows(Rows):
 
 class PartitionedProblem(Problem):
     def require(self, analysis: str) -> None:
-        if analysis not in ("predict", "save"):
+        if analysis not in ("criteria", "save"):
             raise needs_rows(f"{analysis}()")
 
 
