@@ -31,6 +31,12 @@ def reloaded(tmp_path):
     return reload
 
 
+def test_a_selected_model_still_says_that_it_was_chosen(reloaded):
+    fit = sf.ols("cost ~ x + z + arm", patients())
+    assert "chosen by BICF" in str(reloaded(sf.select(fit, "BICF").best))
+    assert "chosen" not in str(reloaded(fit))
+
+
 def varied():
     data = patients().copy()
     data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.index * 11, "D")

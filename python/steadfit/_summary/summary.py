@@ -54,13 +54,16 @@ def summarize(fit: Inference) -> Sheet:
     notes += blank_curve_ratios(fit.estimate.problem, rows)
     if any(NOT_CONVERGED in row[1:] for row in rows):
         notes.append(NOT_CONVERGED_NOTE)
-    if criterion := fit.estimate.problem.chosen_by:
-        notes.append(
-            f"The terms were chosen by {criterion} on these data. The limits and p-values ignore "
-            "that, and overstate the evidence; the selection's stability() allows for it."
-        )
-    notes += [*_method_notes(fit), _likelihood_note(fit)]
+    notes += [*choice_notes(fit.estimate.problem), *_method_notes(fit), _likelihood_note(fit)]
     return Sheet(title[0].upper() + title[1:], list(_facts(fit)), list(columns), rows, notes)
+
+
+def choice_notes(problem: Problem) -> Iterator[str]:
+    if problem.chosen_by:
+        yield (
+            f"The terms were chosen by {problem.chosen_by} on these data. The limits and p-values "
+            "ignore that, and overstate the evidence; the selection's stability() allows for it."
+        )
 
 
 def blank_curve_ratios(problem: Problem, rows: list[list[str]]) -> list[str]:

@@ -127,6 +127,7 @@ class Model(Record):
     ties: str | None = None
     levels: list[Value] | None = None
     shape: Floats | None = None
+    chosen_by: str | None = None
 
 
 class Limits(Record):

@@ -23,6 +23,7 @@ from steadfit._result.predictions.new_rows import NewRows, design_of, read_rows
 from steadfit._result.predictions.risk import CORRECTIONS, Coefficients
 from steadfit._result.survival.steps import Curves
 from steadfit._summary.sheet import Sheet, number
+from steadfit._summary.summary import choice_notes
 
 from .baselines import loaded_baseline
 from .checks import ascending, require, shaped
@@ -175,6 +176,7 @@ class LoadedEquation(Equation):
         rows = list(zip(table.names, *cells, strict=True))
         if table.separation:
             notes.append(f"Finite only through the penalty: {directions(table.separation)}.")
+        notes += choice_notes(self.problem)
         title = f"{name[0].upper()}{name[1:]}, saved without its rows"
         return Sheet(title, facts, ["", *numbers], rows, notes)
 
@@ -227,6 +229,7 @@ def _problem(saved: Saved) -> Problem:
         encoder,
         strata_levels=np.array(read_levels(labels), object) if labels else None,
         omission=omission,
+        chosen_by=model.chosen_by,
     )
 
 

@@ -68,6 +68,7 @@ def _model(equation: FittedEquation) -> saved.Model:
         ties,
         None if by_level is None else list(map(written, by_level.levels.values)),
         None if shape is None else np.array(shape),
+        problem.chosen_by,
     )
 
 
