@@ -25,4 +25,5 @@ jobs:
       - uses: astral-sh/setup-uv@v6
       - run: uv venv --python 3.11
       - run: uv pip install --resolution lowest-direct --group test .
-      - run: .venv/bin/pytest -q -n auto
+      # The manual prints imputations, and older scikit-learn draws others.
+      - run: .venv/bin/pytest -q -n auto -k "not (test_docs and imputation)"

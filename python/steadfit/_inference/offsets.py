@@ -39,7 +39,8 @@ def fit_with_wide_offset(
     if init is None and problem.kind.by_level is None:
         # The columns take up as much of the offset as they can.
         constant = np.ones((len(X), int(problem.spec.absorbs_constants) - first))
-        taken = np.linalg.lstsq(np.column_stack([X @ plain.root, constant]), rows.offset)[0]
+        columns = np.column_stack([X @ plain.root, constant])
+        taken = np.linalg.lstsq(columns, rows.offset, rcond=None)[0]
         init = plain.coef - plain.root @ taken[: len(plain.coef)]
     # That misleads if the far offsets are those of rows without information.
     for start in (init, plain.coef):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit._base import Floats, InputError, listing
+from steadfit._base.quantiles import quantile_rows
 from steadfit._data.formula import Encoder
 from steadfit._data.numbers import finite_vector
 from steadfit._inference.estimate import Estimate
@@ -127,9 +128,7 @@ class _Variables:
         if self.is_grouping(name):
             return self._levels(name)
         column = self._data[name]
-        order = column.argsort().to_numpy()
-        sizes = np.ones(len(order)) if self._repeats is None else self._repeats[order]
-        return column.iloc[order[[sizes.cumsum().searchsorted(sizes.sum() / 2)]]].tolist()
+        return column.iloc[quantile_rows(column.to_numpy(), [0.5], self._repeats)].tolist()
 
     def rows_with(self, grid: pd.DataFrame) -> pd.DataFrame:
         """Copies of one fitted row with these values set. Its other values cancel."""
@@ -150,7 +149,7 @@ class _Variables:
 def _grid(observed: Floats, repeats: Floats | None) -> list[Any]:
     """The median, and then the other values in order."""
     shares = [0.5, _GRID_TAIL, 1 - _GRID_TAIL]
-    median, low, high = np.quantile(observed, shares, weights=repeats, method="inverted_cdf")
+    median, low, high = observed[quantile_rows(observed, shares, repeats)]
     points = np.unique(observed)
     if len(points) > _FEW_VALUES:
         ends = (low, high) if low < high else (points[0], points[-1])

@@ -5,6 +5,7 @@ import pandas as pd
 
 from steadfit import _core
 from steadfit._base import Floats, Ints
+from steadfit._base.quantiles import quantile_rows
 from steadfit._inference.significance import normal_critical_value
 
 from .observed import Observed
@@ -19,7 +20,7 @@ def risk_cuts(risks: Floats, observed: Observed) -> Floats:
     risks, events = risks[is_known], observed.event[is_known]
     count = int(np.clip(min(events.sum(), (1 - events).sum()) // _EVENTS_EACH, _FEWEST, _MOST))
     shares, weights = np.arange(1, count) / count, observed.weight[is_known]
-    tops = np.quantile(risks, shares, weights=weights, method="inverted_cdf")
+    tops = risks[quantile_rows(risks, shares, weights)]
     ordered = np.sort(risks)
     above = np.unique(ordered.searchsorted(tops * (1 + 1e-10), "right"))
     above = above[above < len(ordered)]
