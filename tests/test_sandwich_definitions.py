@@ -109,6 +109,32 @@ def test_penalized_weighted_fits_match_the_definitions(model):
             assert_same_covariance(fit.with_cov(kind), shares.hc(kind, largest_leverage=0.9))
 
 
+@pytest.mark.parametrize("kind", ["CR2", "CR3"])
+@pytest.mark.parametrize("model", ["logit", "log", "efron", "breslow start"])
+def test_many_contrasts_at_once_have_their_own_degrees_of_freedom(model, kind):
+    data = simulate(model, 300)
+    data["group"] = np.maximum(np.arange(300) // 3, 20) - 20  # one large cluster, and 79 small
+    fit = fit_of(model, data, weights=data.weight, cluster=data.group, cov=kind)
+    contrasts = np.random.RandomState(0).normal(size=(1500, len(fit.coef)))
+    shares, some = shares_of(model, data, fit), [0, 700, 1499]
+    df = [shares.cluster_df(data.group, POWERS[kind], contrasts[k]) for k in some]
+    assert_allclose(fit._inference.covariance.textbook_df(contrasts)[some], df, rtol=PRECISION)
+
+
+@pytest.mark.parametrize("elsewhere", [0, 1e-3, 1])
+def test_a_cluster_that_dominates_a_column_spoils_no_other_contrast(elsewhere):
+    rng = np.random.RandomState(0)
+    X, group = rng.normal(size=(300, 3)), np.arange(300) // 10
+    X[group > 0, 0] *= elsewhere
+    fit = sf.arrays.ols(X, rng.normal(size=300), cluster=group, cov="CR3")
+    df_of = fit._inference.covariance.textbook_df
+    whitened = rng.normal(size=(300, 4))
+    dominated = fit._estimate.factor[:, 1] / np.linalg.norm(fit._estimate.factor[:, 1])
+    contrasts = (whitened - np.outer(whitened @ dominated, dominated)) @ fit._estimate.factor
+    singly = [df_of(row[None]).item() for row in contrasts[:5]]
+    assert_allclose(df_of(contrasts)[:5], singly, rtol=1e-6)
+
+
 def test_two_way_clusters_add_the_ways_and_remove_their_overlap():
     data = simulate("log", 300).assign(group=np.arange(300) % 41, other=np.arange(300) // 9)
     fit = fit_of("log", data, weights=data.weight, cluster=[data.group, data.other])

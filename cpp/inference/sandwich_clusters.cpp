@@ -4,6 +4,7 @@
 #include "inference/sandwich_absorbed.hpp"
 #include "inference/sandwich_adjustment.hpp"
 #include "inference/sandwich_pairs.hpp"
+#include "inference/sandwich_quartic.hpp"
 
 namespace steadfit {
 namespace {
@@ -187,6 +188,10 @@ ClusterMeat cluster_meat(const Shares& shares, const Clusters& clusters, double 
   const AbsorbedEffects* const effects = shares.absorbed();
   if (effects && power > 0 && !lie_within_clusters(*effects, clusters)) {
     return absorbed_cluster_meat(*effects, clusters, power, contrasts, block);
+  }
+  if (block == 1 && quartic_pays(clusters, contrasts)) {
+    ClusterMeat result = meat_and_moments(shares, clusters, power, contrasts.topRows(0), 1);
+    if (set_moments_by_quartic(shares, clusters, power, contrasts, result)) return result;
   }
   if (block == 1 || block != contrasts.rows() || !pairs_of_clusters_pay(shares, clusters, block)) {
     return meat_and_moments(shares, clusters, power, contrasts, block);

@@ -161,6 +161,8 @@ def has_gap_at_zero(lower: float, upper: float, pvalue: float, level: float) -> 
 def critical_values(level: float, df: Floats) -> Floats:
     """Two-sided quantiles of t, which is the normal where df is infinite."""
     tail = (1 - level) / 2
+    if np.size(df) > 1 and (df == df.flat[0]).all():  # as for most predictions, which may be many
+        return np.full(df.shape, critical_values(level, df.flat[:1]).item())
     return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(df, tail))
 
 
