@@ -8,11 +8,12 @@ from steadfit._base import Floats, Ints
 from steadfit._inference.estimate import Estimate
 from steadfit._models.within.counting import is_nested
 
+from .blind import basis_of, touches
 from .freedom import Satterthwaite, core_of, meat_and_df
 from .groups import crossed
-from .sandwich import basis_of, column_directions, sandwich
+from .sandwich import column_directions, sandwich
 from .two_way import TwoWay
-from .wald import Covariance, touches
+from .wald import Covariance
 
 # A cluster's score is multiplied by (1 - its share of the information) ** -power.
 POWERS = {"CR0": 0.0, "CR1": 0.0, "CR2": 0.5, "CR3": 1.0}

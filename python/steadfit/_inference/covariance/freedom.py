@@ -9,6 +9,8 @@ from steadfit._base import Floats, InputError, Ints
 from steadfit._base.sizes import MAX_DF_TERMS
 from steadfit._inference.estimate import Estimate
 
+from .blind import plainly_touches
+
 # The values that the core may hold for the contrasts of one pass: 128 MB, and at most 1 GB.
 _USUAL_VALUES = 1 << 24
 _MOST_VALUES = 1 << 27
@@ -16,7 +18,6 @@ _CLUSTERS_AT_ONCE = 64  # the fewest for which the core holds each contrast's te
 _MOST_PRODUCTS = 1e14  # for all contrasts' degrees of freedom: about a quarter of an hour
 _UNBIASED = 1e-9
 _FEWEST_SCREENED = 32  # contrasts, for a first pass to pay
-_PLAINLY_BLIND = 1e-3  # of a contrast's variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,8 @@ def meat_and_df(
     batch = max(1, room // (size * min(size + _CLUSTERS_AT_ONCE, clusters)))
     df, wanted = np.ones(len(contrasts)), np.arange(len(contrasts))
     if min(contrasts.shape) >= _FEWEST_SCREENED:  # levels within clusters have no errors to judge
-        wanted = _seen(contrasts, core.cluster_meat(codes, power, contrasts[:0], 1).meat.blind)
+        blind = core.cluster_meat(codes, power, contrasts[:0], 1).meat.blind
+        wanted = wanted[~plainly_touches(contrasts, np.reshape(blind, (-1, size)))]
     if len(wanted) * clusters * size**2 > _MOST_PRODUCTS:
         raise InputError(
             f"With {size:,} coefficients and {clusters:,} clusters, Satterthwaite's degrees of "
@@ -89,10 +91,3 @@ def meat_and_df(
         variance = np.where(result.variance > 0, result.variance, np.inf)
         df[part] = 2 * result.mean[:, 0] ** 2 / variance
     return result.meat, np.maximum(df, 1)
-
-
-def _seen(contrasts: Floats, blind: list[Floats]) -> Ints:
-    """The contrasts that do not plainly reach into these directions."""
-    units = np.reshape(blind, (-1, contrasts.shape[1]))
-    inside = np.square(contrasts @ units.T) @ (1 / np.square(units).sum(axis=1))
-    return np.flatnonzero(inside <= _PLAINLY_BLIND * np.square(contrasts).sum(axis=1))

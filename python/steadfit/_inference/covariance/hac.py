@@ -19,10 +19,11 @@ from steadfit._base.sizes import MAX_ROWS
 from steadfit._data.options import choice, whole_number
 from steadfit._inference.estimate import Estimate
 
+from .blind import basis_of
 from .clusters import clustered
 from .freedom import core_of, plain_df
 from .periods import periods, periods_in_units
-from .sandwich import basis_of, sandwich
+from .sandwich import sandwich
 from .wald import Covariance
 
 _LONGEST_GRID = 100_000_000

@@ -8,10 +8,11 @@ import numpy as np
 from steadfit._base import Floats, InputError, Ints, counted, listing
 from steadfit._inference.estimate import Estimate
 
+from .blind import basis_of, touches
 from .few_rows import FewRows, has_own_variance
 from .freedom import Satterthwaite, core_of, plain_df
 from .two_way import TwoWay
-from .wald import Covariance, touches
+from .wald import Covariance
 
 _ROUNDING = 1e-15
 
@@ -43,19 +44,6 @@ def unequal_variance(estimate: Estimate, kind: str) -> Covariance:
 def column_directions(estimate: Estimate, columns: Sequence[int]) -> list[Floats]:
     """The whitened directions in which each of these coefficients alone moves."""
     return [estimate.factor[:, j] for j in columns]
-
-
-def basis_of(directions: Sequence[Floats]) -> Floats | None:
-    """Orthonormal rows that span the directions, which may repeat."""
-    if not directions:
-        return None
-    units = np.array(directions)
-    units /= np.linalg.norm(units, axis=1, keepdims=True)
-    if len(units) <= units.shape[1] and np.abs(units @ units.T - np.eye(len(units))).max() < 1e-10:
-        return units  # as those of different clusters usually are
-    _, lengths, axes = np.linalg.svd(units, full_matrices=False)
-    basis: Floats = axes[lengths > 1e-4]
-    return basis
 
 
 def sandwich(

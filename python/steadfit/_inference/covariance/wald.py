@@ -15,6 +15,7 @@ from steadfit._inference.hypotheses import Hypothesis
 from steadfit._inference.significance import Calibration, Test
 
 from .bartlett import bartlett_factor, slopes_of, subjects_of
+from .blind import touches
 from .few_rows import FewRows, has_own_variance, weighted_cluster_df
 from .freedom import Satterthwaite, plain_df
 from .two_way import TwoWay
@@ -22,8 +23,6 @@ from .two_way import TwoWay
 if TYPE_CHECKING:
     from .hac import HAC
 
-# A contrast may have this part of its model-based variance in blind directions.
-_NEGLIGIBLE = 1e-6
 _SINGULAR = 1e-12
 # A likelihood ratio divided by less would be mostly rounding errors.
 _LEAST_SCALE = 1e-8
@@ -312,10 +311,3 @@ def variances_of(contrasts: Floats, root: Floats, meat: Floats, blind: Floats | 
     if blind is not None:
         variances[touches(whitened, blind)] = np.nan
     return variances
-
-
-def touches(contrasts: Floats, blind: Floats) -> Bools:
-    """Which whitened contrasts reach into the blind directions."""
-    inside = np.square(contrasts @ blind.T).sum(axis=1)
-    reaches: Bools = inside > _NEGLIGIBLE * np.square(contrasts).sum(axis=1)
-    return reaches

@@ -14,7 +14,8 @@ from steadfit._data.blocks import dense
 from steadfit._data.levels import NO_LEVELS, named_levels
 from steadfit._data.omission import Omission
 from steadfit._data.rows import INTERCEPT, NO_ROWS, Rows
-from steadfit._inference.covariance.wald import sandwiched, touches, variances_of, with_errors
+from steadfit._inference.covariance.blind import touches
+from steadfit._inference.covariance.wald import sandwiched, variances_of, with_errors
 from steadfit._inference.significance import Calibration, format_df, format_pvalue, wald_limits
 from steadfit._models import Problem, Spec
 from steadfit._models.catalogue import kind_named
