@@ -257,6 +257,14 @@ def test_describe_is_true_to_the_options(model, formula, options, present, absen
     assert sorted(references.splitlines()) == sorted(REFERENCES[key] for key in cited)
 
 
+def test_a_fine_gray_description_lists_its_sources():
+    data = load("survival.pbc")
+    fit = sf.arrays.fine_gray(data[["age"]], data.time, data.status == 2, data.status == 1)
+    references = fit.describe().partition("\n\n")[2]
+    assert "Fine JP, Gray RJ (1999)" in references
+    assert "Kohl M" in references
+
+
 def test_limits_that_need_no_sandwich_error_are_shown():
     data = {"g": [0, 1] * 20 + [2], "y": np.random.default_rng(0).poisson(3, 41)}
     fit = sf.glm("y ~ C(g)", data, family="poisson")

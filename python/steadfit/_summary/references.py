@@ -40,6 +40,9 @@ REFERENCES = {
     "80:549–560.",
     "Efron 1977": "Efron B (1977). The efficiency of Cox's likelihood function for censored data. "
     "Journal of the American Statistical Association 72:557–565.",
+    "Fine and Gray 1999": "Fine JP, Gray RJ (1999). A proportional hazards model for the "
+    "subdistribution of a competing risk. Journal of the American Statistical Association "
+    "94:496–509.",
     "Firth 1993": "Firth D (1993). Bias reduction of maximum likelihood estimates. "
     "Biometrika 80:27–38.",
     "Greenland and Mansournia 2015": "Greenland S, Mansournia MA (2015). Penalization, bias "
@@ -54,6 +57,9 @@ REFERENCES = {
     "Medicine 32:5062–5076.",
     "Jeffreys 1946": "Jeffreys H (1946). An invariant form for the prior probability in estimation "
     "problems. Proceedings of the Royal Society of London, Series A 186:453–461.",
+    "Kohl et al. 2015": "Kohl M, Plischke M, Leffondré K, Heinze G (2015). PSHREG: a SAS macro for "
+    "proportional and nonproportional subdistribution hazards regression. Computer Methods and "
+    "Programs in Biomedicine 118:218–233.",
     "Kosmidis and Firth 2021": "Kosmidis I, Firth D (2021). Jeffreys-prior penalty, finiteness "
     "and shrinkage in binomial-response generalized linear models. Biometrika 108:71–82.",
     "Künsch 1989": "Künsch HR (1989). The jackknife and the bootstrap for general stationary "
