@@ -87,8 +87,8 @@ class Cosines {
     const Index width = values_.cols(), of_squares = std::min<Index>(count, kShareSquared);
     for (Index k = 0; k < size(); ++k) {
       if (rows_[k] != k) weights.col(k) = weights.col(rows_[k]);
-      double *const cosine = values_.data() + k * width, *const squared =
-                                                             squares_.data() + k * width;
+      double* const cosine = values_.data() + k * width;
+      double* const squared = squares_.data() + k * width;
       for (Index j = 0; j < width; j += kLanes) {
         const Pack square = (scale_[k] * pack_at(cosine + j)).square();
         pack_at(squared + j) = square;

@@ -8,7 +8,7 @@ from steadfit._analyses.effects import Effect
 from steadfit._base import InputError, listing
 from steadfit._summary.labels import Labeller
 
-from .lines import REFERENCE, Cell, Line, Listing, cell_of
+from .lines import REFERENCE, SEPARATED, Cell, Line, Listing, cell_of
 
 
 def of_effects(result: pd.DataFrame, labeller: Labeller) -> Listing:
@@ -27,7 +27,7 @@ def of_effects(result: pd.DataFrame, labeller: Labeller) -> Listing:
         lines.append(Line(labeller.value(exposure, row[exposure]), (cell,), indented=True))
     notes = list(facts["methods"])
     if facts["separated"]:
-        notes.append("The data are separated, so these estimates rest partly on the penalty.")
+        notes.append(SEPARATED)
     return Listing(lines, ("",), facts["ratio"], facts["level"], "", notes)
 
 

@@ -12,7 +12,7 @@ from steadfit._summary.labels import Labeller
 
 from .cells import estimate_text, pvalue_text
 from .grid import INDENT, Grid
-from .lines import REFERENCE, Cell
+from .lines import REFERENCE, SEPARATED, Cell
 
 _MOST_ROWS = 200
 _PERCENTAGES = ("risk", "survival", "probability", "cumulative incidence")
@@ -65,5 +65,5 @@ def of_standardized(result: Standardized, labeller: Labeller, digits: int) -> Gr
     ]
     notes = [f"Regression standardization. Covariance: {result.covariance}.", *result.notes]
     if result.separated:
-        notes.append("The data are separated, so these estimates rest partly on the penalty.")
+        notes.append(SEPARATED)
     return Grid(header, rows, notes)

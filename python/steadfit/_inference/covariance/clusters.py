@@ -9,7 +9,7 @@ from steadfit._inference.estimate import Estimate
 from steadfit._models.within.counting import is_nested
 
 from .blind import basis_of, touches
-from .freedom import Satterthwaite, core_of, meat_and_df
+from .freedom import Satterthwaite, meat_and_df
 from .groups import crossed
 from .sandwich import column_directions, sandwich
 from .two_way import TwoWay
@@ -26,7 +26,7 @@ _REPAIRED = (
 def clustered(
     estimate: Estimate, kind: str, clusters: tuple[Ints, ...], unit: str = "cluster"
 ) -> Covariance:
-    core, power, root = core_of(estimate), POWERS[kind], estimate.root
+    core, power, root = estimate.sandwich(), POWERS[kind], estimate.root
     groups = estimate.groups
     counts = [groups.cluster_count(codes) if groups else int(codes.max()) + 1 for codes in clusters]
     coefficients = root / np.linalg.norm(root, axis=1, keepdims=True)

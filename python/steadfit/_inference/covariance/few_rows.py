@@ -15,7 +15,7 @@ from steadfit._base import Floats
 from steadfit._inference.estimate import Estimate
 from steadfit._models import Problem
 
-from .freedom import Satterthwaite, core_of, plain_df
+from .freedom import Satterthwaite, plain_df
 
 _ENOUGH_TO_SHOW = 10  # degrees of freedom, net of kurtosis, from which a small variance is believed
 _FEWEST_DF = 4  # for a model that has a variance of its own to fall back on
@@ -140,7 +140,7 @@ def weighted_cluster_df(freedom: Satterthwaite, contrasts: Floats, df: Floats) -
     share = lost * float(_ramp(np.asarray(1 - lost), 0.5))
     if share == 0:
         return df
-    core, noise = core_of(freedom.estimate), np.zeros(len(contrasts))
+    core, noise = freedom.estimate.sandwich(), np.zeros(len(contrasts))
     for codes in freedom.clusters:
         scores = core.cluster_meat(codes, freedom.power, contrasts[:0], 1).scores
         terms = np.square(scores[:, : contrasts.shape[1]] @ contrasts.T)
@@ -211,4 +211,4 @@ class FewRows:
         self, contrasts: Floats, units: Units, lightest: float = 0.0, *, joint: bool = False
     ) -> tuple[Floats, Floats, Floats]:
         scaled = contrasts / np.abs(contrasts).max(axis=1, keepdims=True)  # or squares may overflow
-        return core_of(self.estimate).row_evidence(*units, scaled, self.typical, lightest, joint)
+        return self.estimate.sandwich().row_evidence(*units, scaled, self.typical, lightest, joint)

@@ -35,7 +35,7 @@ class Satterthwaite:
                 f"Degrees of freedom for {len(contrasts):,} rows over {clusters:,} clusters would "
                 "take too long. Ask for fewer rows at a time, or use cov='CR1'."
             )
-        core = core_of(self.estimate)
+        core = self.estimate.sandwich()
         ways = [meat_and_df(core, codes, self.power, contrasts)[1] for codes in self.clusters]
         df: Floats = np.min(ways, axis=0)
         return df
@@ -49,7 +49,7 @@ class Satterthwaite:
                 f"A small-sample joint test of {count:,} among {size:,} coefficients would need "
                 "over 1 GB. Test fewer at a time, or use cov='CR1' with so many clusters."
             )
-        core, variance = core_of(self.estimate), 0.0
+        core, variance = self.estimate.sandwich(), 0.0
         for codes in self.clusters:
             moments = core.cluster_meat(codes, self.power, contrasts, count)
             mean = moments.mean.reshape(count, count)
@@ -58,10 +58,6 @@ class Satterthwaite:
                 moments = core.cluster_meat(codes, self.power, standard, count)
             variance = max(variance, moments.variance.item())
         return float(count * (count + 1) / variance)
-
-
-def core_of(estimate: Estimate) -> _core.Sandwich:
-    return estimate.sandwich()
 
 
 def plain_df(estimate: Estimate) -> float:

@@ -21,7 +21,7 @@ from steadfit._inference.estimate import Estimate
 
 from .blind import basis_of
 from .clusters import clustered
-from .freedom import core_of, plain_df
+from .freedom import plain_df
 from .periods import periods, periods_in_units
 from .sandwich import sandwich
 from .wald import Covariance
@@ -133,7 +133,7 @@ def _by_blocks(estimate: Estimate, ranks: Ints, steps: Floats) -> Covariance:
 
 def _independent_periods(estimate: Estimate, ranks: Ints) -> float:
     """What the series is worth to its most persistent slope, were that autoregressive."""
-    scores = core_of(estimate).cluster_meat(ranks, 0.0, estimate.root[:0], 1).scores
+    scores = estimate.sandwich().cluster_meat(ranks, 0.0, estimate.root[:0], 1).scores
     influence = scores[:, : len(estimate.coef)] @ estimate.root.T
     if estimate.problem.spec.intercept and influence.shape[1] > 1:
         influence = influence[:, 1:]
@@ -148,7 +148,7 @@ def _by_kernel(
     estimate: Estimate, options: HAC, ranks: Ints, steps: Floats, span: float
 ) -> Covariance:
     """`span` is the longest lag that any series has."""
-    core, size = core_of(estimate), len(estimate.coef)
+    core, size = estimate.sandwich(), len(estimate.coef)
     kernel = _KERNELS[options.kernel or "bartlett"]
     by_period = core.cluster_meat(ranks, 0.0, estimate.root[:0], 1)
     scores = by_period.scores[:, :size]

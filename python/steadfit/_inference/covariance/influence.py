@@ -5,14 +5,12 @@ import numpy as np
 from steadfit._base import Floats
 from steadfit._inference.estimate import Estimate
 
-from .freedom import core_of
-
 
 def leverage(estimate: Estimate) -> Floats:
     """Each row's share of the information. The shares sum to the number of coefficients."""
     if not estimate.problem.names:
         return np.zeros(len(estimate.problem.rows))
-    return core_of(estimate).leverage()
+    return estimate.sandwich().leverage()
 
 
 def score_residuals(estimate: Estimate) -> Floats:
@@ -28,4 +26,4 @@ def dfbeta(estimate: Estimate) -> Floats:
 def whitened_scores(estimate: Estimate) -> Floats:
     if not estimate.problem.names:
         return np.empty((len(estimate.problem.rows), 0))
-    return core_of(estimate).scores()
+    return estimate.sandwich().scores()

@@ -13,7 +13,7 @@ from steadfit._models import Problem
 
 from .clusters import POWERS, clustered
 from .few_rows import FewRows
-from .freedom import core_of, plain_df
+from .freedom import plain_df
 from .groups import cluster_codes
 from .hac import HAC, serial
 from .sandwich import unequal_variance
@@ -147,6 +147,6 @@ def _model_based(estimate: Estimate) -> Covariance:
 
 
 def _augmented(estimate: Estimate) -> Covariance:
-    information = core_of(estimate).augmented_information(estimate.problem.rows.repeats)
+    information = estimate.sandwich().augmented_information(estimate.problem.rows.repeats)
     label, df = "inverse information of the augmented data", np.full(len(information), np.inf)
     return Covariance("augmented", label, estimate, np.linalg.inv(information).astype(float), df)

@@ -10,7 +10,7 @@ from steadfit._inference.estimate import Estimate
 
 from .blind import basis_of, touches
 from .few_rows import FewRows, has_own_variance
-from .freedom import Satterthwaite, core_of, plain_df
+from .freedom import Satterthwaite, plain_df
 from .two_way import TwoWay
 from .wald import Covariance
 
@@ -18,7 +18,7 @@ _ROUNDING = 1e-15
 
 
 def unequal_variance(estimate: Estimate, kind: str) -> Covariance:
-    rows, core = estimate.problem.rows, core_of(estimate)
+    rows, core = estimate.problem.rows, estimate.sandwich()
     if estimate.residual_df < 1:
         raise InputError(
             f"cov={kind!r} needs more observations than coefficients, but the model has "
