@@ -216,3 +216,10 @@ def test_crossed_factors_within_clusters_have_the_errors_of_dummies(data, outcom
     data["year"] = 2 * data.state + data.year % 2
     absorbed, dummies, own = both_ways(data, outcome, "year + person", cluster="state")
     assert_allclose([absorbed.se, absorbed.df], [dummies.se[own], dummies.df[own]], rtol=1e-7)
+
+
+def test_select_ranks_pairs_by_their_contrasts():
+    """By their rows, a term would seem to gain twice what it does."""
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 13)), columns=[*"abcdefghijkly"])
+    full = sf.ols(f"y ~ {' + '.join('abcdefghijkl')} | pair", data.assign(pair=data.index // 2))
+    assert sf.select(full, top=1).best.names == sf.select(full, top=4096).best.names

@@ -116,7 +116,7 @@ def _search(
             needs=needs,
             cost=scale * coefficient_cost(criterion, problem),
             penalized=penalized,
-            observations=problem.rows.observations * spec.kind.estimates_dispersion,
+            observations=spec.kind.sample_size(problem.rows) * spec.kind.estimates_dispersion,
             top=top,
             threads=spec.threads,
             progress=progress,
