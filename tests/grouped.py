@@ -34,6 +34,8 @@ def simulate_panel(n=240, seed=5):
         visits=rng.poisson(np.exp(eta)),
         case=rng.binomial(1, risk),
         successes=rng.binomial(data.trials, risk),
+        cost=rng.gamma(1.5, np.exp(eta)),
+        falls=rng.poisson(rng.gamma(2, np.exp(eta))),
     )
 
 

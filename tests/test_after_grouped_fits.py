@@ -17,9 +17,13 @@ MODELS = {
     "multinomial": (partial(poisson, cov="model"), "visits ~ {} | person"),
     "counts": (poisson, "visits ~ {} | person + year"),
     "linear": (sf.ols, "wage ~ {} | person + year"),
+    "gamma": (partial(sf.glm, family="gamma"), "cost ~ {} | person"),
+    "overdispersed": (partial(sf.glm, family="negative_binomial"), "falls ~ {} | person"),
+    "probit": (partial(sf.glm, family="binomial", link="probit"), "case ~ {} | state"),
     "exact": (partial(sf.cox, ties="exact"), "Surv(year + 1, case) ~ {} | region"),
 }
 pytestmark = pytest.mark.parametrize("model", MODELS)
+PROFILED = "gamma", "overdispersed", "probit"
 DATA = simulate_panel()
 
 
@@ -42,6 +46,11 @@ def test_select(model):
     terms = ["x", "treated", "weight"]
     subsets = [" + ".join(some) or "1" for k in range(4) for some in combinations(terms, k)]
     best = min((fit(model, subset) for subset in subsets), key=lambda each: each.bicf)
+    if model in PROFILED:
+        with pytest.raises(sf.InputError, match="aicf or bicf"):
+            sf.select(best)
+        assert {"x", "weight"} & set(best.names) == {"x"}
+        return
     assert_same_fit(sf.select(fit(model, " + ".join(terms)), "BICF").best, best)
 
 
@@ -68,7 +77,7 @@ def test_what_needs_the_intercepts_or_a_law_is_refused(model):
         sf.standardize(both, "treated", **({"times": 2} if model == "exact" else {}))
     with pytest.raises(sf.InputError, match="validate"):
         sf.validate(both)
-    with pytest.raises(sf.InputError, match=r"break up the groups|drawn twice"):
+    with pytest.raises(sf.InputError, match=r"break up the groups|drawn twice|own correction"):
         sf.select(both).stability()
     if model != "exact":
         with pytest.raises(sf.InputError, match="intercept"):
@@ -79,12 +88,14 @@ def test_what_needs_the_intercepts_or_a_law_is_refused(model):
 
 def test_concordance_counts_pairs_within_groups(model):
     both = fit(model, "x + treated")
-    if model not in ("conditional", "exact"):
+    if model not in ("conditional", "exact", "probit"):
         with pytest.raises(sf.InputError, match="concordance"):
             both.concordance()
         return
     rows = DATA.assign(risk=both.predict(kind="link"))
-    pairs = rows[rows.case == 1].merge(rows, on="region" if model == "exact" else "person")
+    pairs = rows[rows.case == 1].merge(
+        rows, on={"exact": "region", "probit": "state"}.get(model, "person")
+    )
     compares = pairs.case_y == 0
     if model == "exact":
         compares = (pairs.year_y > pairs.year_x) | (compares & (pairs.year_y == pairs.year_x))

@@ -140,7 +140,6 @@ def test_the_summary_counts_the_sets_without_information(data):
         (FORMULA, {"cluster": "year"}, "splits some strata"),
         (FORMULA, {"cov": sf.HAC(lags=1)}, "no meaning"),
         ("case ~ x + strata(weight)", {}, "No group carries information"),
-        (FORMULA, {"link": "probit"}, "cannot absorb groups"),
     ],
 )
 def test_refusals(data, formula, options, message):

@@ -74,6 +74,7 @@ void bind_cox(py::module_& module);
 void bind_categories(py::module_& module);
 void bind_negative_binomial(py::module_& module);
 void bind_groups(py::module_& module);
+void bind_absorbed(py::module_& module);
 void bind_chains(py::module_& module);
 void bind_risk_sums(py::module_& module);
 void bind_product_limit(py::module_& module);

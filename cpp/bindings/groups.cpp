@@ -1,5 +1,4 @@
-#include "bindings/model_inputs.hpp"
-#include "models/absorbed/absorbed.hpp"
+#include "bindings/grouped.hpp"
 #include "models/conditional/conditional.hpp"
 #include "models/conditional/crossed.hpp"
 #include "models/conditional/exact_ties.hpp"
@@ -9,27 +8,10 @@
 namespace steadfit::bindings {
 namespace {
 
-Indices codes_of(const Optional<int>& values, Index rows) {
-  Indices codes = copy_of(values, rows);
-  if (codes.size() == 0 || codes.minCoeff() < 0) throw py::value_error("misshapen codes");
-  return codes;
-}
-
-template <class Values>
-Values in_user_order(const Model& model, const Values& sorted) {
-  Values values(sorted.rows(), sorted.cols());
-  for (Index row = 0; row < sorted.rows(); ++row) values.row(model.order()[row]) = sorted.row(row);
-  return values;
-}
-
 Mask informative_rows(const GroupedModel& model) {
   Mask sorted = Mask::Zero(model.rows());
   sorted.head(model.grouping().rows()).setOnes();
   return in_user_order(model, sorted);
-}
-
-void check_theta(const Model& model, const Vector& theta) {
-  if (theta.size() != model.design().cols()) throw py::value_error("misshapen coefficients");
 }
 
 std::shared_ptr<Conditional> make_conditional(
@@ -56,22 +38,6 @@ std::shared_ptr<Stacked> make_stacked(const std::vector<Doubles>& blocks, Index 
         Design::read(columns, rows, Constant::kAbsorbed, copies->grouping.positions());
     return std::make_shared<Stacked>(std::move(design), std::move(copies), conditional);
   });
-}
-
-std::shared_ptr<Absorbed> make_absorbed(const std::vector<Doubles>& blocks, Index rows,
-                                        bool has_counts, const std::vector<Optional<int>>& factors,
-                                        const Optional<double>& y, const Optional<double>& weight,
-                                        const Optional<double>& repeats,
-                                        const Optional<double>& offset, int threads) {
-  if (factors.empty()) throw py::value_error("no factors");
-  const std::vector<ColumnView> columns = columns_of(blocks, rows);
-  const Family& family =
-      has_counts ? family_named("poisson", "log") : family_named("gaussian", "identity");
-  FactorRows data{{&family, copy_of(y, rows), copy_of(weight, rows), copy_of(offset, rows), false},
-                  {},
-                  copy_of(repeats, rows)};
-  for (const Optional<int>& codes : factors) data.codes.push_back(codes_of(codes, rows));
-  return run(threads, {}, [&] { return Absorbed::read(columns, std::move(data), has_counts); });
 }
 
 std::shared_ptr<ExactTies> make_exact_ties(ModelPtr untied, const Optional<int>& stop,
@@ -128,25 +94,6 @@ Point whole_point(const CrossedConditional& model, const Vector& theta) {
   return run(1, {}, [&] { return model.whole_point(theta); });
 }
 
-Vector absorbed_predictors(const Absorbed& model, const Vector& theta) {
-  check_theta(model, theta);
-  return run(1, {}, [&] { return in_user_order(model, model.predictors(theta)); });
-}
-
-// The residuals of these columns on the factors, under these weights.
-RowMatrix swept(const Absorbed& model, const Matrix& columns, const Vector& weight) {
-  if (columns.rows() != model.rows() || weight.size() != model.rows()) {
-    throw py::value_error("misshapen rows");
-  }
-  return run(1, {}, [&] {
-    const auto& factors = model.absorbed_rows().factors;
-    const FactorProjection projection(factors, weight(model.order().head(factors->rows())));
-    const RowMatrix sorted = padded(Matrix(columns(model.order(), Eigen::placeholders::all)));
-    const RowMatrix residuals = projection.residuals(top_rows(sorted, sorted.rows()));
-    return in_user_order(model, RowMatrix(residuals.leftCols(columns.cols())));
-  });
-}
-
 }  // namespace
 
 void bind_groups(py::module_& module) {
@@ -187,15 +134,6 @@ void bind_groups(py::module_& module) {
             return expected_cases(m.whole(), whole_point(m, theta).theta);
           },
           "theta"_a);
-
-  py::classh<Absorbed, GroupedModel>(module, "Absorbed", py::module_local())
-      .def(py::init(&make_absorbed), "blocks"_a, "rows"_a, "has_counts"_a, "factors"_a, "y"_a,
-           "weight"_a, "repeats"_a, "offset"_a, "threads"_a)
-      .def("predictors", absorbed_predictors, "theta"_a)
-      .def("swept", swept, "columns"_a, "weight"_a)
-      .def("rank", [](const Absorbed& model) {
-        return run(1, {}, [&] { return model.absorbed_rows().projection->rank(); });
-      });
 }
 
 }  // namespace steadfit::bindings

@@ -18,6 +18,7 @@ PYBIND11_MODULE(_core, module) {
   bind_solve(module);
   bind_partitioned(module);
   bind_groups(module);
+  bind_absorbed(module);
   bind_categories(module);
   bind_negative_binomial(module);
   bind_sandwich(module);

@@ -6,7 +6,8 @@ namespace steadfit::bindings {
 namespace {
 
 // The solution, or the columns that are dependent.
-std::variant<Solution, std::vector<Index>> fit_counts(const Glm& counts, bool firth,
+template <class Counts>
+std::variant<Solution, std::vector<Index>> fit_counts(const Counts& counts, bool firth,
                                                       std::optional<Vector> init, bool known_finite,
                                                       int threads) {
   if (init && init->size() != counts.size()) throw py::value_error("misshapen coefficients");
@@ -24,8 +25,10 @@ void bind_negative_binomial(py::module_& module) {
   py::classh<NegativeBinomialModel, Glm>(module, "NegativeBinomial", py::module_local())
       .def_property_readonly("alpha", &NegativeBinomialModel::alpha);
 
-  module.def("fit_with_shape", fit_counts, "counts"_a, "firth"_a, "init"_a, "known_finite"_a,
+  module.def("fit_with_shape", fit_counts<Glm>, "counts"_a, "firth"_a, "init"_a, "known_finite"_a,
              "threads"_a);
+  module.def("fit_with_shape", fit_counts<Profiled>, "counts"_a, "firth"_a, "init"_a,
+             "known_finite"_a, "threads"_a);
 }
 
 }  // namespace steadfit::bindings

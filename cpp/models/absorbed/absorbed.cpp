@@ -7,63 +7,6 @@
 namespace steadfit {
 namespace {
 
-// Leaving out a row can make another level idle, so such levels wait on a stack.
-Mask outside_idle_levels(const FactorRows& rows, bool has_counts) {
-  struct Level {
-    int observations = 0, events = 0;  // a repeated row counts as two
-  };
-  const Index count = rows.outcome.y.size(), ways = rows.codes.size();
-  const auto is_idle = [&](Level level) {
-    return level.observations == 1 || (has_counts && level.observations > 0 && level.events == 0);
-  };
-  const auto count_in = [&](Level& level, Index row, int sign) {
-    level.observations += sign * (1 + (rows.repeats.size() && rows.repeats[row] > 1));
-    level.events += sign * (rows.outcome.y[row] > 0);
-  };
-  std::vector<std::vector<Level>> levels(ways);
-  std::vector<std::pair<Index, int>> idle;
-  for (Index way = 0; way < ways; ++way) {
-    levels[way].resize(rows.codes[way].maxCoeff() + 1);
-    for (Index row = 0; row < count; ++row) count_in(levels[way][rows.codes[way][row]], row, 1);
-    for (int code = 0; code < int(levels[way].size()); ++code) {
-      if (is_idle(levels[way][code])) idle.emplace_back(way, code);
-    }
-  }
-  Mask kept = Mask::Ones(count);
-  std::vector<Buckets> members(ways);
-  while (!idle.empty()) {
-    const auto [way, code] = idle.back();
-    idle.pop_back();
-    Buckets& of = members[way];
-    if (!of.first.size()) {
-      const Indices& codes = rows.codes[way];
-      of =
-          counting_sort(first_integers(count), levels[way].size(), [&](int i) { return codes[i]; });
-    }
-    for (Index k = of.first[code]; k < of.first[code + 1]; ++k) {
-      const Index row = of.items[k];
-      if (!std::exchange(kept[row], false)) continue;
-      for (Index other = 0; other < ways; ++other) {
-        Level& level = levels[other][rows.codes[other][row]];
-        const bool was_idle = is_idle(level);
-        count_in(level, row, -1);
-        if (!was_idle && is_idle(level)) idle.emplace_back(other, rows.codes[other][row]);
-      }
-    }
-  }
-  return kept;
-}
-
-std::shared_ptr<const Glm> glm_on_residuals(const Design& design,
-                                            const FactorProjection& projection,
-                                            GlmOutcome outcome) {
-  const RowMatrix x = projection.residuals(design.all_rows());
-  std::vector<ColumnView> columns;
-  for (Index j = 0; j < design.cols(); ++j) columns.push_back({x.data() + j, x.cols()});
-  return std::make_shared<Glm>(Design::read(columns, x.rows(), Constant::kNone),
-                               std::make_shared<GlmOutcome>(std::move(outcome)));
-}
-
 class ProfileLikelihood final : public Likelihood {
  public:
   explicit ProfileLikelihood(const Absorbed& model) : model_(model) {}
@@ -122,14 +65,87 @@ class AbsorbedShares final : public Shares {
 
 }  // namespace
 
-AbsorbedRows::AbsorbedRows(FactorRows given_rows, bool has_counts)
+// Leaving out a row can make another level idle, so such levels wait on a stack.
+Mask outside_idle_levels(const FactorRows& rows) {
+  struct Level {
+    int observations = 0;  // a repeated row counts as two
+    int above_lowest = 0, below_highest = 0;
+  };
+  const Index count = rows.outcome.y.size(), ways = rows.codes.size();
+  const MeanRange range = rows.outcome.family->mean_range();
+  const auto is_idle = [&](Level level) {
+    return level.observations == 1 ||
+           (level.observations > 0 && !(level.above_lowest && level.below_highest));
+  };
+  const auto count_in = [&](Level& level, Index row, int sign) {
+    level.observations += sign * (1 + (rows.repeats.size() && rows.repeats[row] > 1));
+    level.above_lowest += sign * (rows.outcome.y[row] > range.lowest);
+    level.below_highest += sign * (rows.outcome.y[row] < range.highest);
+  };
+  std::vector<std::vector<Level>> levels(ways);
+  std::vector<std::pair<Index, int>> idle;
+  for (Index way = 0; way < ways; ++way) {
+    levels[way].resize(rows.codes[way].maxCoeff() + 1);
+    for (Index row = 0; row < count; ++row) count_in(levels[way][rows.codes[way][row]], row, 1);
+    for (int code = 0; code < int(levels[way].size()); ++code) {
+      if (is_idle(levels[way][code])) idle.emplace_back(way, code);
+    }
+  }
+  Mask kept = Mask::Ones(count);
+  std::vector<Buckets> members(ways);
+  while (!idle.empty()) {
+    const auto [way, code] = idle.back();
+    idle.pop_back();
+    Buckets& of = members[way];
+    if (!of.first.size()) {
+      const Indices& codes = rows.codes[way];
+      of =
+          counting_sort(first_integers(count), levels[way].size(), [&](int i) { return codes[i]; });
+    }
+    for (Index k = of.first[code]; k < of.first[code + 1]; ++k) {
+      const Index row = of.items[k];
+      if (!std::exchange(kept[row], false)) continue;
+      for (Index other = 0; other < ways; ++other) {
+        Level& level = levels[other][rows.codes[other][row]];
+        const bool was_idle = is_idle(level);
+        count_in(level, row, -1);
+        if (!was_idle && is_idle(level)) idle.emplace_back(other, rows.codes[other][row]);
+      }
+    }
+  }
+  return kept;
+}
+
+AbsorbedRows::AbsorbedRows(FactorRows given_rows)
     : given(std::move(given_rows)),
-      has_counts(has_counts),
-      factors(std::make_shared<Factors>(given.codes, outside_idle_levels(given, has_counts))),
+      factors(std::make_shared<Factors>(given.codes, outside_idle_levels(given))),
       outcome(given.outcome.of_rows(factors->grouping().order())) {
   Vector weight = Vector::Ones(factors->rows());
   if (outcome->weight.size()) weight = outcome->weight.head(weight.size());
   projection = std::make_shared<FactorProjection>(factors, std::move(weight));
+}
+
+bool AbsorbedRows::is_alone(Index row) const {
+  const MeanRange range = outcome->family->mean_range();
+  return outcome->y[row] > range.lowest && outcome->y[row] < range.highest;
+}
+
+// Only outcomes with a log link lie inside their range and alone: a share needs two trials.
+double AbsorbedRows::idle_predictor(Index row) const {
+  const MeanRange range = outcome->family->mean_range();
+  if (outcome->y[row] == range.lowest) return -kLargestExponent;
+  return outcome->y[row] == range.highest ? kLargestExponent : std::log(outcome->y[row]);
+}
+
+Vector AbsorbedRows::group_weights() const {
+  const Grouping& grouping = factors->grouping();
+  Vector weights(grouping.count());
+  for (Index group = 0; group < grouping.count(); ++group) {
+    const Index row = grouping[group].first;
+    const double repeats = given.repeats.size() ? given.repeats[grouping.order()[row]] : 1;
+    weights[group] = projection->weight()[row] / repeats;
+  }
+  return weights;
 }
 
 FactorRows AbsorbedRows::of_rows(const Indices& rows) const {
@@ -141,36 +157,48 @@ FactorRows AbsorbedRows::of_rows(const Indices& rows) const {
 
 Absorbed::Absorbed(DesignPtr columns, std::shared_ptr<const AbsorbedRows> rows)
     : GroupedModel(std::move(columns)), rows_(std::move(rows)) {
-  if (rows_->has_counts) return;
+  if (family().information_kind() != Information::kQuadratic) return;
   const GlmOutcome& outcome = *rows_->outcome;
   const FactorProjection& projection = *rows_->projection;
   Vector y = outcome.offset.size() ? projection.residuals(Vector(outcome.y - outcome.offset))
                                    : projection.residuals(outcome.y);
-  within_ = glm_on_residuals(design(), projection,
-                             {outcome.family, std::move(y), outcome.weight, {}, false});
+  within_ = glm_on(projection.residuals(design().all_rows()),
+                   {outcome.family, std::move(y), outcome.weight, {}, false});
 }
 
-std::shared_ptr<Absorbed> Absorbed::read(const std::vector<ColumnView>& columns, FactorRows given,
-                                         bool has_counts) {
-  auto rows = std::make_shared<AbsorbedRows>(std::move(given), has_counts);
+std::shared_ptr<Absorbed> Absorbed::read(const std::vector<ColumnView>& columns, FactorRows given) {
+  auto rows = std::make_shared<AbsorbedRows>(std::move(given));
   DesignPtr design = Design::read(columns, rows->outcome->y.size(), Constant::kAbsorbed,
                                   rows->factors->grouping().positions());
   return std::make_shared<Absorbed>(std::move(design), std::move(rows));
 }
 
-WorkingModel Absorbed::working(const Vector& theta) const {
-  if (within_) return {within_, theta, rows_->projection};
-  const GlmOutcome& outcome = *rows_->outcome;
+std::shared_ptr<const Glm> Absorbed::glm_on(const RowMatrix& x, GlmOutcome outcome) const {
+  std::vector<ColumnView> columns;
+  for (Index j = 0; j < design().cols(); ++j) columns.push_back({x.data() + j, x.cols()});
+  return std::make_shared<Glm>(Design::read(columns, x.rows(), Constant::kNone),
+                               std::make_shared<GlmOutcome>(std::move(outcome)));
+}
+
+Vector Absorbed::without_effects(const Vector& theta) const {
   const Glm plain(design().shared_from_this(), rows_->outcome);
   const Vector padded_theta = padded(theta);
   auto eta = allocate<Vector>(rows());
   parallel_tiles(design().chunks(), linear_pass_time(rows(), design().width()),
                  [&](Span tile) { slice(eta, tile) = plain.predictors(tile, padded_theta); });
+  for (Index row = grouping().rows(); row < rows(); ++row) eta[row] = rows_->idle_predictor(row);
+  return eta;
+}
+
+WorkingModel Absorbed::working(const Vector& theta) const {
+  if (within_) return {within_, theta, rows_->projection};
+  const GlmOutcome& outcome = *rows_->outcome;
+  Vector eta = without_effects(theta);
   auto projection = add_count_effects(rows_->factors, outcome, eta);
   if (!projection) return {};
   GlmOutcome held{outcome.family, outcome.y, outcome.weight, std::move(eta), false};
-  return {glm_on_residuals(design(), *projection, std::move(held)), Vector::Zero(theta.size()),
-          projection};
+  return {glm_on(projection->residuals(design().all_rows()), std::move(held)),
+          Vector::Zero(theta.size()), projection};
 }
 
 WorkingModel Absorbed::converged_working(const Vector& theta) const {
@@ -198,7 +226,7 @@ ModelPtr Absorbed::with_design(DesignPtr design) const {
 }
 
 ModelPtr Absorbed::with_rows(const Indices& rows) const {
-  auto part = std::make_shared<AbsorbedRows>(rows_->of_rows(rows), rows_->has_counts);
+  auto part = std::make_shared<AbsorbedRows>(rows_->of_rows(rows));
   DesignPtr sorted = design().with_rows(rows(part->factors->grouping().order()));
   return std::make_shared<Absorbed>(std::move(sorted), std::move(part));
 }

@@ -3,7 +3,7 @@
 // Let X̃ be the residuals of X on the factors, under the working weights of that maximum. The
 // profile likelihood has the score, the information and the penalty's gradient of an ordinary GLM
 // on X̃ with the same means. With one factor, the Poisson profile is the multinomial likelihood of
-// each group's events.
+// each group's events. profiled.hpp extends this to the other families.
 #pragma once
 
 #include "base/factor_projection.hpp"
@@ -19,18 +19,24 @@ struct FactorRows {
   Vector repeats;              // optional: the observations in each row
 };
 
-// A row carries no information if it is alone in one of its levels or, for counts, if one of its
-// levels has no events. Either way the effects fit it perfectly.
+// A row carries no information if it is alone in one of its levels, or if all of that level's
+// outcomes are at one end of their range, as with no events. Either way the effects fit it
+// perfectly.
+Mask outside_idle_levels(const FactorRows& rows);
+
 struct AbsorbedRows {
-  AbsorbedRows(FactorRows given_rows, bool has_counts);
+  explicit AbsorbedRows(FactorRows given_rows);
 
   // Of a sorted row without information: whether an effect is spent on it alone.
-  bool is_alone(Index row) const { return !has_counts || outcome->y[row] > 0; }
+  bool is_alone(Index row) const;
+  // Of the same: a linear predictor that fits it.
+  double idle_predictor(Index row) const;
+  // Of one observation in each group, for models that need them to be the same throughout.
+  Vector group_weights() const;
   // These sorted rows, as if they had been given.
   FactorRows of_rows(const Indices& rows) const;
 
   FactorRows given;
-  bool has_counts;
   std::shared_ptr<const Factors> factors;
   std::shared_ptr<const GlmOutcome> outcome;  // sorted
   // Under the prior weights.
@@ -44,15 +50,15 @@ struct WorkingModel {
   std::shared_ptr<const FactorProjection> projection;
 };
 
-class Absorbed final : public GroupedModel {
+class Absorbed : public GroupedModel {
  public:
   Absorbed(DesignPtr design, std::shared_ptr<const AbsorbedRows> rows);
 
-  static std::shared_ptr<Absorbed> read(const std::vector<ColumnView>& columns, FactorRows rows,
-                                        bool has_counts);
+  static std::shared_ptr<Absorbed> read(const std::vector<ColumnView>& columns, FactorRows rows);
 
   const AbsorbedRows& absorbed_rows() const { return *rows_; }
-  WorkingModel working(const Vector& theta) const;
+  const std::shared_ptr<const AbsorbedRows>& shared_rows() const { return rows_; }
+  virtual WorkingModel working(const Vector& theta) const;
   // Each row's linear predictor, with the effects and the offset.
   Vector predictors(const Vector& theta) const;
 
@@ -72,6 +78,12 @@ class Absorbed final : public GroupedModel {
   double dispersion(double loglik, double residual_df) const override {
     return family().dispersion(loglik, residual_df);
   }
+
+ protected:
+  // Zθ + offset for the rows in groups. The others have predictors that fit them.
+  Vector without_effects(const Vector& theta) const;
+  // The GLM on these padded columns.
+  std::shared_ptr<const Glm> glm_on(const RowMatrix& x, GlmOutcome outcome) const;
 
  private:
   const Family& family() const { return *rows_->outcome->family; }

@@ -119,9 +119,6 @@ class CountEffects {
 
 std::shared_ptr<const FactorProjection> add_count_effects(
     const std::shared_ptr<const Factors>& factors, const GlmOutcome& outcome, Vector& eta) {
-  for (Index row = factors->rows(); row < eta.size(); ++row) {
-    eta[row] = outcome.y[row] > 0 ? std::log(outcome.y[row]) : -kLargestExponent;
-  }
   return CountEffects(factors, outcome, eta).maximize();
 }
 

@@ -34,11 +34,28 @@ struct SquaredScores {
   TileArray of_pseudo;
 };
 
+// How the inverse link bends.
+struct LinkShape {
+  TileArray bend;        // ξ = μ″/μ′
+  TileArray bend_slope;  // dξ/dη
+
+  static LinkShape of_log_link(const TileArray& eta) {
+    return {TileArray::Ones(eta.size()), TileArray::Zero(eta.size())};
+  }
+};
+
+// The means that η approaches as it falls and as it rises.
+struct MeanRange {
+  double lowest, highest;
+};
+
 // Nothing has a default, so a family that omits a part does not compile.
 class Family {
  public:
   virtual RowTerms terms(const TileArray& eta, Outcomes y) const = 0;
   virtual TileArray mean(const TileArray& eta) const = 0;
+  virtual MeanRange mean_range() const = 0;
+  virtual LinkShape link_shape(const TileArray& eta) const = 0;
   virtual Information information_kind() const = 0;
   virtual bool has_constant_weight() const = 0;  // W
   // −d²l/dη² from terms that may be weighted, if W is constant and too poor a guide for steps.

@@ -18,6 +18,8 @@ class NegativeBinomial final : public Family {
  public:
   explicit NegativeBinomial(double alpha) : alpha_(alpha) {}
 
+  double alpha() const { return alpha_; }
+
   // l = y log(μ (1 + αy) / (y (1 + αμ))) − log((1 + αμ) / (1 + αy)) / α
   RowTerms terms(const TileArray& eta, Outcomes y) const override {
     const TileArray mean = bounded_exp(eta);
@@ -37,6 +39,8 @@ class NegativeBinomial final : public Family {
   }
 
   TileArray mean(const TileArray& eta) const override { return exp_of(eta); }
+  MeanRange mean_range() const override { return {0, kInfinity}; }
+  LinkShape link_shape(const TileArray& eta) const override { return LinkShape::of_log_link(eta); }
   Information information_kind() const override { return Information::kExpected; }
   bool has_constant_weight() const override { return false; }
   std::optional<TileArray> observed_weight(const RowTerms&) const override { return std::nullopt; }
@@ -67,11 +71,21 @@ class NegativeBinomial final : public Family {
 
 }  // namespace
 
+std::shared_ptr<const Family> counts_family(double alpha) {
+  if (alpha > 0) return std::make_shared<NegativeBinomial>(alpha);
+  return {std::shared_ptr<void>(), &family_named("poisson", "log")};
+}
+
+double alpha_of(const Family& counts) {
+  const auto* const overdispersed = dynamic_cast<const NegativeBinomial*>(&counts);
+  return overdispersed ? overdispersed->alpha() : 0;
+}
+
 std::shared_ptr<const GlmOutcome> with_alpha(GlmOutcome counts, double alpha) {
   // An outcome only points to its family, so the two are kept together.
-  const auto both =
-      std::make_shared<std::pair<GlmOutcome, NegativeBinomial>>(std::move(counts), alpha);
-  both->first.family = alpha > 0 ? &both->second : &family_named("poisson", "log");
+  const auto both = std::make_shared<std::pair<GlmOutcome, std::shared_ptr<const Family>>>(
+      std::move(counts), counts_family(alpha));
+  both->first.family = both->second.get();
   return {both, &both->first};
 }
 

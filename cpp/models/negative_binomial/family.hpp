@@ -5,7 +5,10 @@
 
 namespace steadfit {
 
-// These counts with that family. With α = 0 it is the Poisson family itself.
+// With α = 0 it is the Poisson family itself.
+std::shared_ptr<const Family> counts_family(double alpha);
+double alpha_of(const Family& counts);
+// These counts with that family.
 std::shared_ptr<const GlmOutcome> with_alpha(GlmOutcome counts, double alpha);
 
 }  // namespace steadfit

@@ -24,11 +24,10 @@ double log_remainder(double t) {
 // At α = 0 it is ((y − μ)² − y) / 2.
 class ShapeScore {
  public:
-  explicit ShapeScore(const Glm& counts)
-      : outcome_(counts.outcome()),
-        chunks_(counts.design().chunks()),
-        mean_(allocate<Vector>(counts.rows())) {
-    for (Index i = 0; i < counts.rows(); ++i) {
+  // Of so many first rows.
+  ShapeScore(const GlmOutcome& counts, Index rows)
+      : outcome_(counts), chunks_(rows, 0), mean_(allocate<Vector>(rows)) {
+    for (Index i = 0; i < rows; ++i) {
       const double y = outcome_.y[i], weight = outcome_.weight.size() ? outcome_.weight[i] : 1;
       at_least_[Index(std::min(y, double(kSummed)))] += weight;
       if (y > kSummed) large_.emplace_back(y, weight);
@@ -36,15 +35,15 @@ class ShapeScore {
     for (Index j = kSummed; j > 0; --j) at_least_[j - 1] += at_least_[j];
   }
 
-  void set_means(const Glm& model, const Vector& theta) {
-    const Vector padded_theta = padded(theta);
-    const double time = linear_pass_time(model.rows(), model.design().width());
-    parallel_tiles(chunks_, time, [&](Span tile) {
+  // From predictors(tile), which may take this long in all.
+  template <class Predictors>
+  void set_means(double nanoseconds, const Predictors& predictors) {
+    parallel_tiles(chunks_, nanoseconds, [&](Span tile) {
       constexpr double kLargestLogMean = 300;  // so that μ² is finite
-      slice(mean_, tile) =
-          exp_of(model.predictors(tile, padded_theta), -kInfinity, kLargestLogMean);
+      slice(mean_, tile) = exp_of(predictors(tile), -kInfinity, kLargestLogMean);
     });
   }
+  const Vector& means() const { return mean_; }
 
   double operator()(double alpha) const {
     const auto sum_chunk = [&](Index c, int) {
@@ -86,6 +85,69 @@ class ShapeScore {
   std::vector<std::pair<double, double>> large_;  // counts past those, with their weights
 };
 
+// The two forms of the model. Each gives the score at the means of the fit that it last followed,
+// and the model at another α.
+
+class PlainShape : public ShapeScore {
+ public:
+  explicit PlainShape(const Glm& counts)
+      : ShapeScore(counts.outcome(), counts.rows()), counts_(counts) {}
+
+  void follow(const Problem& fitted, const Vector& theta) {
+    const auto& model = static_cast<const Glm&>(fitted);
+    const Vector padded_theta = padded(theta);
+    set_means(linear_pass_time(model.rows(), model.design().width()),
+              [&](Span tile) { return model.predictors(tile, padded_theta); });
+    design_ = model.design().shared_from_this();
+  }
+
+  ProblemPtr model_at(double alpha) const {
+    return std::make_shared<NegativeBinomialModel>(design_, counts_.outcome(), alpha);
+  }
+
+ private:
+  const Glm& counts_;
+  DesignPtr design_;
+};
+
+class ShapeWithinGroups : public ShapeScore {
+ public:
+  explicit ShapeWithinGroups(const Profiled& counts)
+      : ShapeScore(*counts.absorbed_rows().outcome, counts.grouping().rows()),
+        grouping_(counts.grouping()),
+        weight_(counts.absorbed_rows().projection->weight()),
+        prior_(counts.absorbed_rows().group_weights()) {}
+
+  void follow(const Problem& fitted, const Vector& theta) {
+    const auto& model = static_cast<const Profiled&>(fitted);
+    const ProfiledRows rows = model.converged_profile(theta);
+    set_means(0, [&](Span tile) -> TileArray { return slice(rows.eta, tile); });
+    model_ = model.holding({model.held().family, rows.as_start(grouping_), nullptr});
+  }
+
+  ProblemPtr model_at(double alpha) const {
+    return model_->holding({counts_family(alpha), model_->held().start, nullptr});
+  }
+
+  // Each group adds the derivative of −½ log Σ W, where W = μ / (1 + αμ) and dW/dα = −W².
+  double operator()(double alpha) const {
+    const Vector working = means().array() / (1 + alpha * means().array());
+    double adjustment = 0;
+    for (Index group = 0; group < grouping_.count(); ++group) {
+      const auto own = slice(working, grouping_[group]);
+      const auto weight = slice(weight_, grouping_[group]);
+      adjustment += prior_[group] * (weight * own.square()).sum() / (weight * own).sum();
+    }
+    return ShapeScore::operator()(alpha) + adjustment / 2;
+  }
+
+ private:
+  const Grouping& grouping_;
+  const Vector& weight_;
+  const Vector prior_;
+  std::shared_ptr<const Profiled> model_;
+};
+
 // Where a function of α ≥ 0 falls through 0, or 0 if it is not positive there. Secant steps are
 // kept inside what is known of the root.
 class FallingRoot {
@@ -114,7 +176,8 @@ class FallingRoot {
 };
 
 // The α of highest likelihood at the score's means, from a start.
-double best_alpha(const ShapeScore& score, double alpha, double tolerance) {
+template <class Shape>
+double best_alpha(const Shape& score, double alpha, double tolerance) {
   if (!score.has_events()) return 0;
   FallingRoot root;
   for (int step = 0; step < tuning::kMostShapeSteps; ++step) {
@@ -128,6 +191,31 @@ double best_alpha(const ShapeScore& score, double alpha, double tolerance) {
     alpha = next < tuning::kLeastAlpha ? 0 : next;
   }
   return alpha;
+}
+
+// It starts from the dispersion that is left with no effects. From the Poisson fit, one large count
+// that a coefficient follows could hide the overdispersion of the others.
+template <class Shape>
+Solution alternate(Shape score, const Problem& counts, FitOptions options) {
+  score.follow(counts, counts.start());
+  double alpha = best_alpha(score, 1, tuning::kFirstShapeTolerance);
+  FallingRoot root;
+  for (int round = 1, iterations = 0;; ++round) {
+    Solution solution = fit(score.model_at(alpha), options);
+    solution.iterations = iterations += solution.iterations;
+    if (!solution.converged()) return solution;
+    score.follow(*solution.problem, solution.point.theta);
+    const double best = best_alpha(score, alpha, tuning::kShapeTolerance);
+    if (std::abs(best - alpha) <= tuning::kShapeTolerance * alpha) return solution;
+    const double next = root.next(alpha, best - alpha, best);
+    if (root.is_narrower_than(tuning::kShapeTolerance)) return solution;
+    if (round == tuning::kMostShapeSteps) {
+      solution.stop = Stop::kIterationLimit;
+      return solution;
+    }
+    alpha = next;
+    options.init = solution.coefficients();
+  }
 }
 
 }  // namespace
@@ -144,33 +232,12 @@ ModelPtr NegativeBinomialModel::with_rows(const Indices& rows) const {
                                                  alpha_);
 }
 
-// It starts from the dispersion that is left with no effects. From the Poisson fit, one large count
-// that a coefficient follows could hide the overdispersion of the others.
 Solution fit_with_shape(const Glm& counts, FitOptions options) {
-  ShapeScore score(counts);
-  score.set_means(counts, counts.start());
-  double alpha = best_alpha(score, 1, tuning::kFirstShapeTolerance);
-  DesignPtr design = counts.design().shared_from_this();
-  FallingRoot root;
-  for (int round = 1, iterations = 0;; ++round) {
-    Solution solution =
-        fit(std::make_shared<NegativeBinomialModel>(design, counts.outcome(), alpha), options);
-    solution.iterations = iterations += solution.iterations;
-    if (!solution.converged()) return solution;
-    const auto& model = static_cast<const Glm&>(*solution.problem);
-    score.set_means(model, solution.point.theta);
-    const double best = best_alpha(score, alpha, tuning::kShapeTolerance);
-    if (std::abs(best - alpha) <= tuning::kShapeTolerance * alpha) return solution;
-    const double next = root.next(alpha, best - alpha, best);
-    if (root.is_narrower_than(tuning::kShapeTolerance)) return solution;
-    if (round == tuning::kMostShapeSteps) {
-      solution.stop = Stop::kIterationLimit;
-      return solution;
-    }
-    alpha = next;
-    design = model.design().shared_from_this();
-    options.init = solution.coefficients();
-  }
+  return alternate(PlainShape(counts), counts, std::move(options));
+}
+
+Solution fit_with_shape(const Profiled& counts, FitOptions options) {
+  return alternate(ShapeWithinGroups(counts), counts, std::move(options));
 }
 
 }  // namespace steadfit

@@ -2,8 +2,7 @@
 // likelihood at those coefficients. The penalty does not act on the shape.
 #pragma once
 
-#include "models/glm/glm.hpp"
-#include "solve/fit.hpp"
+#include "models/absorbed/profiled.hpp"
 
 namespace steadfit {
 
@@ -22,5 +21,8 @@ class NegativeBinomialModel final : public Glm {
 
 // The solution's model is a NegativeBinomialModel at the estimated shape. Throws DependentColumns.
 Solution fit_with_shape(const Glm& counts, FitOptions options);
+// Within groups it is a first fit of profiled.hpp, whose family has the shape. That allows for the
+// estimated intercepts, as in Cox and Reid (1987).
+Solution fit_with_shape(const Profiled& counts, FitOptions options);
 
 }  // namespace steadfit

@@ -6,6 +6,7 @@ class InputError(ValueError):
 
     __module__ = "steadfit"
     _dependent: tuple[int, ...] = ()  # if that is the cause: the last is a combination of the rest
+    _is_biased = False  # whether the cause is that the groups would bias the estimate
 
 
 class SeparationError(ArithmeticError):

@@ -156,7 +156,8 @@ def glm(
 ) -> Fit:
     """A generalized linear model, with Firth's (Jeffreys's) penalty by default.
 
-    Arguments not described here are those of [`cox`][steadfit.cox].
+    `+ strata(g)` compares rows only within groups. Arguments not described here are those of
+    [`cox`][steadfit.cox].
 
     Args:
         family: `"binomial"`, `"poisson"`, `"negative_binomial"` or `"gamma"`. All but the first

@@ -45,6 +45,8 @@ class Estimate:
                 "The groups and the coefficients fit every row, which leaves nothing from which to "
                 "estimate the errors. Use fewer terms, or fewer groups."
             )
+        if problem.spec.within is not None:
+            problem.spec.within.check_fit(self)
 
     def __getstate__(self) -> dict[str, Any]:
         packed = vars(self).get("_packed") or pack(self.problem, self.columns)

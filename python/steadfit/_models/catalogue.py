@@ -25,6 +25,7 @@ from .within.crossed import CrossedLogistic
 from .within.exact_ties import ExactTies
 from .within.multinomial import ConditionalMultinomial
 from .within.ordinal import CompositeOrdinal
+from .within.profiled import ProfiledBinomial, ProfiledGamma, ProfiledNegativeBinomial
 
 _NOTHING_VARYING = Varying((), np.empty((0, 0)), np.empty((0, 0)))
 
@@ -39,6 +40,12 @@ MODELS: dict[str, tuple[type[Kind], Callable[[str, str | None], Kind]]] = {
     "ordinal": (Ordinal, lambda link, ties: Ordinal()),
     "absorbed_gaussian": (AbsorbedGaussian, lambda link, ties: AbsorbedGaussian(1)),
     "absorbed_poisson": (AbsorbedPoisson, lambda link, ties: AbsorbedPoisson(1)),
+    "profiled_gamma": (ProfiledGamma, lambda link, ties: ProfiledGamma(1)),
+    "profiled_negative_binomial": (
+        ProfiledNegativeBinomial,
+        lambda link, ties: ProfiledNegativeBinomial(1),
+    ),
+    "profiled_binomial": (ProfiledBinomial, lambda link, ties: ProfiledBinomial(1, link)),
     "conditional_logistic": (ConditionalLogistic, lambda link, ties: ConditionalLogistic()),
     "crossed_logistic": (CrossedLogistic, lambda link, ties: CrossedLogistic()),
     "conditional_multinomial": (

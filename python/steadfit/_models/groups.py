@@ -49,6 +49,9 @@ class Within(ABC):
     @abstractmethod
     def groups(self, fit: Fitted) -> Groups: ...
 
+    def check_fit(self, fit: Fitted) -> None:  # noqa: B027
+        """Refuse an estimate that the groups would bias. Most models have none."""
+
     @abstractmethod
     def sweep(self, X: Columns, rows: Rows) -> Columns:
         """The columns less what the factors explain, where shared constants cannot do that."""

@@ -188,10 +188,6 @@ class Kind(Protocol):
 
     def within_groups(self, factors: int) -> Kind:
         """The form that gives each level of these factors an intercept of its own."""
-        raise InputError(
-            f"strata() and | cannot absorb groups in {self.wording.name}. If every group is "
-            "large, C(g) estimates their intercepts with little bias."
-        )
 
     def for_columns(self, names: Sequence[str]) -> Kind:
         """The model on a design with these columns, if it treats some of them differently."""

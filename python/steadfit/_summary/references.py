@@ -27,6 +27,8 @@ REFERENCES = {
     "Review of Economic Studies 47:225–238.",
     "Cox 1972": "Cox DR (1972). Regression models and life-tables. Journal of the Royal "
     "Statistical Society, Series B 34:187–220.",
+    "Cox and Reid 1987": "Cox DR, Reid N (1987). Parameter orthogonality and approximate "
+    "conditional inference. Journal of the Royal Statistical Society, Series B 49:1–39.",
     "Cribari-Neto 2004": "Cribari-Neto F (2004). Asymptotic inference under heteroskedasticity of "
     "unknown form. Computational Statistics & Data Analysis 45:215–233.",
     "Cribari-Neto and da Silva 2011": "Cribari-Neto F, da Silva WB (2011). A new "
@@ -88,6 +90,8 @@ REFERENCES = {
     "variance estimator in generalized estimating equations. Statistics in Medicine 21:1429–1441.",
     "Rao and Scott 1984": "Rao JNK, Scott AJ (1984). On chi-squared tests for multiway contingency "
     "tables with cell proportions estimated from survey data. Annals of Statistics 12:46–60.",
+    "Severini 1998": "Severini TA (1998). An approximation to the modified profile likelihood "
+    "function. Biometrika 85:403–411.",
     "White 1980": "White H (1980). A heteroskedasticity-consistent covariance matrix estimator "
     "and a direct test for heteroskedasticity. Econometrica 48:817–838.",
 }

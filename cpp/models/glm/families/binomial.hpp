@@ -7,11 +7,12 @@
 
 namespace steadfit {
 
-// What the links share. Each adds its terms, information, rough link and curvature bound.
+// What the links share. Each adds its terms, shape, information, rough link and curvature bound.
 class Binomial : public Family {
  public:
   // It is the likelihood of a success.
   TileArray mean(const TileArray& eta) const final { return exp_of(terms_if(1, eta).loglik); }
+  MeanRange mean_range() const final { return {0, 1}; }
   bool has_constant_weight() const final { return false; }
   std::optional<TileArray> observed_weight(const RowTerms&) const final { return std::nullopt; }
 
@@ -95,6 +96,11 @@ class Logit final : public Binomial {
     return terms;
   }
 
+  LinkShape link_shape(const TileArray& eta) const override {
+    const TileArray risk = mean(eta);
+    return {1 - 2 * risk, -2 * risk * (1 - risk)};
+  }
+
   Information information_kind() const override { return Information::kObserved; }
   double rough_link(double mean) const override { return log_odds(mean); }
   // |dW/dη| ≤ W
@@ -127,6 +133,10 @@ class Probit final : public Binomial {
         y);
   }
 
+  LinkShape link_shape(const TileArray& eta) const override {
+    return {-eta, -TileArray::Ones(eta.size())};
+  }
+
   Information information_kind() const override { return Information::kExpected; }
   double rough_link(double mean) const override { return std::asinh(log_odds(mean) / 4.5) * 2.8; }
   CurvatureBound curvature_bound(const Glm&, const Vector&, const Matrix&) const override {
@@ -146,17 +156,27 @@ class Probit final : public Binomial {
 class Cloglog final : public Binomial {
  public:
   RowTerms terms(const TileArray& eta, Outcomes y) const override {
-    const TileArray hazard = exp_of(eta, -kLargestExponent, kLargestExponent / 4);
+    const TileArray hazard = hazard_at(eta);
     const TileArray mean = hazard.unaryExpr([](double h) { return -std::expm1(-h); });
     return terms_of({log_of(mean) + (eta + kLargestExponent).min(0), -hazard,
                      hazard * bounded_exp(-hazard) / mean, hazard, 1 - hazard},
                     y);
   }
 
+  LinkShape link_shape(const TileArray& eta) const override {
+    const TileArray hazard = hazard_at(eta);
+    return {1 - hazard, -hazard};
+  }
+
   Information information_kind() const override { return Information::kExpected; }
   double rough_link(double mean) const override { return std::log(-std::log1p(-mean)); }
   CurvatureBound curvature_bound(const Glm&, const Vector&, const Matrix&) const override {
     return kThinTailedBound;
+  }
+
+ private:
+  static TileArray hazard_at(const TileArray& eta) {
+    return exp_of(eta, -kLargestExponent, kLargestExponent / 4);
   }
 };
 

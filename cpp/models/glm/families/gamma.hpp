@@ -21,6 +21,8 @@ class Gamma final : public Family {
   }
 
   TileArray mean(const TileArray& eta) const override { return exp_of(eta); }
+  MeanRange mean_range() const override { return {0, kInfinity}; }
+  LinkShape link_shape(const TileArray& eta) const override { return LinkShape::of_log_link(eta); }
   Information information_kind() const override { return Information::kExpected; }
   bool has_constant_weight() const override { return true; }
   // It is y/μ, which skewed outcomes spread over many decades.

@@ -17,6 +17,10 @@ class Gaussian final : public Family {
   }
 
   TileArray mean(const TileArray& eta) const override { return eta; }
+  MeanRange mean_range() const override { return {-kInfinity, kInfinity}; }
+  LinkShape link_shape(const TileArray& eta) const override {
+    return {TileArray::Zero(eta.size()), TileArray::Zero(eta.size())};
+  }
   Information information_kind() const override { return Information::kQuadratic; }
   bool has_constant_weight() const override { return true; }
   std::optional<TileArray> observed_weight(const RowTerms&) const override { return std::nullopt; }

@@ -48,6 +48,8 @@ class Poisson final : public Family {
   }
 
   TileArray mean(const TileArray& eta) const override { return exp_of(eta); }
+  MeanRange mean_range() const override { return {0, kInfinity}; }
+  LinkShape link_shape(const TileArray& eta) const override { return LinkShape::of_log_link(eta); }
   Information information_kind() const override { return Information::kObserved; }
   bool has_constant_weight() const override { return false; }
   std::optional<TileArray> observed_weight(const RowTerms&) const override { return std::nullopt; }

@@ -28,6 +28,7 @@ class Status(IntEnum):
     SE_NOT_ESTIMABLE = 6
     FAILED = 7
     TOO_RARE = 8
+    BIASED = 9
 
     @property
     def label(self) -> str:

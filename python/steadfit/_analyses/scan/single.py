@@ -42,7 +42,9 @@ def _measure(
     start = None if problem.spec.firth else plan.start
     try:
         estimate = Estimate(problem, [columns, values], start)
-    except InputError:
+    except InputError as error:
+        if error._is_biased:
+            return Status.BIASED
         return Status.DEPENDENT if _is_in_range(values) else Status.OUT_OF_RANGE
 
     finding["estimate"], last = estimate.coef[-1], [len(estimate.coef) - 1]

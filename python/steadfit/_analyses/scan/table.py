@@ -47,7 +47,7 @@ def scan(
         position, ref, alt, frequency`. `statistic` is as in `Fit.table`. `pvalue_fdr` is Benjamini
         and Hochberg's adjustment over the candidates whose `status` is `"ok"`. The others have no
         p-value, and are `"constant"`, `"too rare"`, `"dependent"`, `"separated"`,
-        `"too few rows"`, `"out of range"`, `"se not estimable"` or `"failed"`.
+        `"too few rows"`, `"out of range"`, `"se not estimable"`, `"biased"` or `"failed"`.
     """
     require_fit(fit, "scan")
     level = None if level is None else confidence_level(level)

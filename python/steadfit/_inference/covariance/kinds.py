@@ -51,14 +51,15 @@ def covariance(estimate: Estimate, cov: str | HAC | None, cluster: object) -> Co
         kind = choice(cov, "cov", _KINDS)
     _check(problem, kind, cluster is not None)
 
+    units = estimate.groups.units if estimate.groups else None  # if they are not the rows
     if kind == "model":
-        trials = None if problem.spec.within else problem.rows.trials  # rows are then no units
+        trials = problem.rows.trials if units is None else None
         # The trials of a row may be alike, so by default the rows are a check on the model.
         if cov is None and problem.names and trials is not None and trials.max() > 1:
             return replace(_model_based(estimate), few_rows=FewRows(estimate, kind))
         return _model_based(estimate)
-    if kind in _HC and estimate.groups and estimate.groups.units is not None:
-        kind, cluster = kind.replace("HC", "CR"), estimate.groups.units
+    if kind in _HC and units is not None:
+        kind, cluster = kind.replace("HC", "CR"), units
     if not problem.names:  # no coefficients, but survival curves still follow the kind
         codes = () if cluster is None else cluster_codes(problem, cluster)
         return replace(
@@ -94,7 +95,7 @@ def _default(estimate: Estimate, has_clusters: bool) -> str:
     if has_clusters:
         return own.clustered
     if problem.rows.weights is not None or problem.is_quasi:
-        return own.default if own.default in _HC else "HC3"
+        return own.default if own.default in _HC else "HC3w" if "HC3w" in own.allowed else "HC3"
     if own.default != "model" and own.has_rank_one_rows and estimate.residual_df < 1:
         return "model"  # a saturated fit has no residuals for a sandwich
     return own.default

@@ -125,10 +125,10 @@ class Binomial(Glm):
             )
 
     def within_groups(self, factors: int) -> Kind:
-        from steadfit._models.within import conditional, crossed  # they derive from this class
+        from steadfit._models.within import conditional, crossed, profiled  # all derive from this
 
         if self.link != "logit":
-            return super().within_groups(factors)
+            return profiled.ProfiledBinomial(factors, self.link)
         return conditional.ConditionalLogistic() if factors == 1 else crossed.CrossedLogistic()
 
     def pooled_repeats(self, rows: Rows) -> Rows:

@@ -9,12 +9,12 @@ from steadfit._base.sizes import MAX_MAGNITUDE
 from steadfit._data.checks import RowChecker
 from steadfit._data.rows import Rows
 from steadfit._models.fitted import Fitted
-from steadfit._models.kind import NullLaws, Wording
+from steadfit._models.kind import Kind, NullLaws, Wording
 from steadfit._models.scales import LOG
 
 from .model import ROBUST_BY_DEFAULT, Glm, exponential
 
-_ROUNDING = 1e-28  # the dispersion that an exact fit leaves
+ROUNDING = 1e-28  # the dispersion that an exact fit leaves
 
 
 class Gamma(Glm):
@@ -53,7 +53,7 @@ class Gamma(Glm):
         return {}
 
     def dispersion(self, fit: Fitted) -> float:
-        return max(self.pearson_dispersion(fit), _ROUNDING)
+        return max(self.pearson_dispersion(fit), ROUNDING)
 
     def overdispersion(self, fit: Fitted) -> None:
         return None
@@ -62,23 +62,31 @@ class Gamma(Glm):
         return 1 / self.dispersion(fit)
 
     def is_exact(self, fit: Fitted) -> bool:
-        return self.dispersion(fit) <= 1e4 * _ROUNDING
+        return self.dispersion(fit) <= 1e4 * ROUNDING
 
     def full_loglik(self, core_loglik: float | Floats, fit: Fitted) -> float | Floats:
         """At the shape n / deviance, as in R."""
         n = fit.rows.observations
-        shape = 1 / np.maximum(-2 * core_loglik / n, _ROUNDING)
-        # Stirling's series takes over where these terms would cancel.
-        exact = shape * (np.log(shape) - 1) - gammaln(shape)
-        constant = np.where(shape < 1e5, exact, np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape))
-        loglik: Floats = n * (constant - 0.5) - fit.total(_log_outcomes)
+        shape = 1 / np.maximum(-2 * core_loglik / n, ROUNDING)
+        loglik: Floats = n * (log_density_at_mean(shape) - 0.5) - fit.total(_log_outcomes)
         return loglik
 
     def response(self, eta: Floats) -> tuple[Floats, Floats]:
         return exponential(eta)
 
+    def within_groups(self, factors: int) -> Kind:
+        from steadfit._models.within.profiled import ProfiledGamma  # it derives from this class
+
+        return ProfiledGamma(factors)
+
     def pooled_repeats(self, rows: Rows) -> None:
         return None
+
+
+def log_density_at_mean(shape: Floats) -> Floats:
+    """For a mean of 1. Stirling's series takes over where the exact terms would cancel."""
+    exact = shape * (np.log(shape) - 1) - gammaln(shape)
+    return np.where(shape < 1e5, exact, np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape))
 
 
 def _log_outcomes(fit: Fitted) -> float:

@@ -35,8 +35,13 @@ class Glm(Kind):
     def __init__(self, link: object = None) -> None:
         self.link = self.links[0] if link is None else choice(link, "link", self.links)
 
+    @property
+    def core_family(self) -> tuple[str, str]:
+        """The core's names for the family and the link."""
+        return self.family, self.link
+
     def terms(self, eta: Floats, y: Floats) -> Terms:
-        return Terms(*_core.family_terms(self.family, self.link, eta, y))
+        return Terms(*_core.family_terms(*self.core_family, eta, y))
 
     def build(
         self,
@@ -46,7 +51,7 @@ class Glm(Kind):
         intercept: bool,
         threads: int,
     ) -> _core.Model:
-        outcome = self.family, self.link, rows.response, weights, rows.offset
+        outcome = *self.core_family, rows.response, weights, rows.offset
         return _core.Glm(blocks, len(rows), intercept, *outcome, threads, rows.trials is not None)
 
     def squared_scores(self, rows: Rows) -> Floats:

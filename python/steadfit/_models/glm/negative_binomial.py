@@ -1,7 +1,7 @@
 """Counts whose variance is μ + μ² / shape. With an infinite shape they are Poisson counts."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpy as np
@@ -10,7 +10,6 @@ from scipy.special import betaln, rel_entr
 from steadfit import _core
 from steadfit._base import Floats
 from steadfit._base.sizes import MAX_COUNT
-from steadfit._data.blocks import Columns
 from steadfit._data.checks import RowChecker, Rule
 from steadfit._data.rows import Rows
 from steadfit._models.fitted import Fitted
@@ -55,35 +54,32 @@ class NegativeBinomial(Poisson):
     def solve(
         self, model: _core.Model, firth: bool, init: Floats | None, known_finite: bool, threads: int
     ) -> _core.Solution | list[int]:
-        assert isinstance(model, _core.Glm)
+        assert isinstance(model, _core.Glm | _core.Profiled)
         return _core.fit_with_shape(model, firth, init, known_finite, threads)
 
-    def build(
-        self,
-        blocks: Sequence[Columns],
-        rows: Rows,
-        weights: Floats | None,
-        intercept: bool,
-        threads: int,
-    ) -> _core.Model:
-        return Poisson().build(blocks, rows, weights, intercept, threads)
+    @property
+    def core_family(self) -> tuple[str, str]:
+        """A fit starts from Poisson counts, and finds the shape."""
+        return Poisson.family, self.link
 
     def residuals(self, fit: Fitted, kind: str) -> Floats:
         """Those of the Poisson model, put right for the larger variance."""
-        poisson, shape = Poisson().residuals(fit, kind), self.shape(fit)
+        poisson, shape = super().residuals(fit, kind), self.shape(fit)
         if kind == "response" or math.isinf(shape):
             return poisson
-        y, mean = fit.rows.y, self.response(fit.eta)[0]
+        y, mean = fit.rows.y, self.response(self.predictors(fit))[0]
         if kind == "pearson":
             return poisson / np.sqrt(1 + mean / shape)
-        half = rel_entr(y, mean) - (y + shape) * np.log1p((y - mean) / (mean + shape))
+        half = rel_entr(y, mean) + (y + shape) * np.log1p((mean - y) / (y + shape))
         weights = 1 if fit.weights is None else fit.weights / fit.rows.copies
         return np.asarray(np.sign(y - mean) * np.sqrt(2 * weights * np.maximum(half, 0)))
 
     def within_groups(self, factors: int) -> Kind:
-        return Kind.within_groups(self, factors)
+        from steadfit._models.within import profiled  # it derives from this class
 
-    def without_shape(self) -> Poisson:
+        return profiled.ProfiledNegativeBinomial(factors)
+
+    def without_shape(self) -> Kind:
         return Poisson()
 
     def overdispersion(self, fit: Fitted) -> None:
@@ -106,5 +102,5 @@ class NegativeBinomial(Poisson):
 
 def _alpha_of(fit: Fitted) -> float:
     model = fit.solution.model
-    assert isinstance(model, _core.NegativeBinomial)
+    assert isinstance(model, _core.NegativeBinomial | _core.Profiled)
     return model.alpha

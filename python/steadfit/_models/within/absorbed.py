@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from steadfit import _core
-from steadfit._base import Floats, InputError, Ints
+from steadfit._base import Bools, Floats, InputError, Ints
 from steadfit._base.sizes import MAX_CROSSED_LEVELS
 from steadfit._data.blocks import Columns, dense
 from steadfit._data.rows import Rows
@@ -27,12 +27,13 @@ from .counting import (
     informative_rows,
     is_nested,
     require_information,
+    rows_with_information,
 )
 from .separation import crossed_separation, group_separation
 
 
 class Absorbing(Glm, Within):
-    """What the two families share. Each also derives from its ordinary form."""
+    """What the families share. Each also derives from its ordinary form."""
 
     null_laws, refusals = NO_NULL_LAWS, NO_INTERCEPTS
     has_separate_rows = False
@@ -43,8 +44,8 @@ class Absorbing(Glm, Within):
     informative_group: str
     wording: Wording
 
-    def __init__(self, factors: int) -> None:
-        super().__init__()
+    def __init__(self, factors: int, link: str | None = None) -> None:
+        super().__init__(link)
         self.wording = self.wording._replace(
             name=f"{self.wording.name} within groups",
             compared=" within every stratum that carries information" if factors == 1 else CROSSED,
@@ -76,11 +77,23 @@ class Absorbing(Glm, Within):
                     f"may have {MAX_CROSSED_LEVELS:,}. Absorb fewer, or coarser ones."
                 )
             factors.insert(0, factors.pop(levels.index(max(levels))))
-        outcome = rows.y, weights, rows.repeats, rows.offset
-        return _core.Absorbed(blocks, len(rows), self.counts_events, factors, *outcome, threads)
+        outcome = rows.response, rows.repeats, weights, rows.offset, rows.trials is not None
+        family, link = self.core_family
+        return _core.Absorbed(blocks, len(rows), family, link, factors, *outcome, threads)
+
+    def informative(self, rows: Rows) -> Bools:
+        return rows_with_information(self, rows, rows.factors)
+
+    def has_finite_mean(self, rows: Rows) -> Bools:
+        """The rows that a finite linear predictor can fit perfectly."""
+        return rows.y > 0 if self.counts_events else np.ones(len(rows), bool)
+
+    def contrasts(self, rows: Rows) -> int:
+        """Those that the effects leave."""
+        return rows.observations - AbsorbedCounts(rows, self._model([], rows, None, 1)).spent
 
     def shared_constants(self, rows: Rows, intercept: bool) -> Ints:
-        return np.where(informative_rows(self._model([], rows, None, 1)), rows.factors[0], -1)
+        return np.where(self.informative(rows), rows.factors[0], -1)
 
     def groups(self, fit: Fitted) -> "AbsorbedEffects":
         return AbsorbedEffects(self, fit)
@@ -100,8 +113,7 @@ class AbsorbedGaussian(Absorbing, Gaussian):
     informative_group = "two rows"
 
     def sample_size(self, rows: Rows) -> int:
-        """The contrasts that the effects leave."""
-        return rows.observations - AbsorbedCounts(rows, self._model([], rows, None, 1)).spent
+        return self.contrasts(rows)
 
     def full_loglik(self, core_loglik: float | Floats, fit: Fitted) -> float | Floats:
         """That of those contrasts, or every term would seem to gain more than it does."""
@@ -145,9 +157,7 @@ class AbsorbedEffects(AbsorbedCounts):
 
     @property
     def observations(self) -> int:
-        if not self._kind.counts_events:
-            return self.rows.observations
-        return self.observations_in(self.informative | (self.rows.y > 0))
+        return self.observations_in(self.informative | self._kind.has_finite_mean(self.rows))
 
     @property
     def leaves_no_residuals(self) -> bool:

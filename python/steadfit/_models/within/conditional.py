@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadfit import _core
-from steadfit._base import Floats, InputError, Ints
+from steadfit._base import Bools, Floats, InputError, Ints
 from steadfit._data.blocks import Columns
 from steadfit._data.checks import EVENT, RowChecker
 from steadfit._data.rows import Rows
@@ -22,8 +22,9 @@ from .counting import (
     informative_rows,
     is_nested,
     require_information,
+    rows_with_information,
 )
-from .separation import group_separation
+from .separation import binomial_separation
 
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "CR0", "CR1", "CR2", "CR3")
 
@@ -38,10 +39,16 @@ def require_one_weight_a_set(rows: Rows, checker: RowChecker) -> None:
         weights = np.unique(rows.weights[used], return_inverse=True)[1]
         if not is_nested(sets_of(rows)[used], weights):
             raise InputError(
-                f"{checker.label('weights')} vary within a stratum, but a conditional "
-                "likelihood has one term for each stratum. Give its rows one weight, or pass "
+                f"{checker.label('weights')} vary within a stratum, but a likelihood within "
+                "groups has one term for each stratum. Give its rows one weight, or pass "
                 "counts of repeated rows as frequencies=."
             )
+
+
+def require_whole_cases(rows: Rows, checker: RowChecker) -> None:
+    if rows.trials is None:
+        remedy = "A likelihood within groups counts cases: for shares, pass counts with trials=."
+        checker.require("y", rows.y, EVENT._replace(remedy=remedy))
 
 
 class ConditionalLogistic(Binomial, Within):
@@ -63,15 +70,14 @@ class ConditionalLogistic(Binomial, Within):
 
     def check_outcome(self, rows: Rows, checker: RowChecker, *, firth: bool) -> None:
         super().check_outcome(rows, checker, firth=firth)
-        if rows.trials is None:
-            remedy = "A conditional likelihood counts cases: for shares, pass counts with trials=."
-            checker.require("y", rows.y, EVENT._replace(remedy=remedy))
+        require_whole_cases(rows, checker)
         require_one_weight_a_set(rows, checker)
 
     def lacks(self, rows: Rows) -> str | None:
-        if informative_rows(_model([], rows, None, 1)).any():
-            return None
-        return "no stratum with both outcomes"
+        return None if self._informative(rows).any() else "no stratum with both outcomes"
+
+    def _informative(self, rows: Rows) -> Bools:
+        return rows_with_information(self, rows, [sets_of(rows)])
 
     def build(
         self,
@@ -80,15 +86,11 @@ class ConditionalLogistic(Binomial, Within):
         weights: Floats | None,
         intercept: bool,
         threads: int,
-        unsearched: int = 0,
     ) -> _core.Model:
-        of_sets = None if weights is None or rows.weights is None else weights / rows.copies
-        model = _model(blocks, rows, of_sets, threads, unsearched)
-        require_information(model, "both outcomes in one stratum")
-        return model
+        return conditional_model(blocks, rows, weights, threads)
 
     def shared_constants(self, rows: Rows, intercept: bool) -> Ints:
-        return np.where(informative_rows(_model([], rows, None, 1)), sets_of(rows), -1)
+        return np.where(self._informative(rows), sets_of(rows), -1)
 
     def groups(self, fit: Fitted) -> "MatchedSets":
         return MatchedSets(fit)
@@ -97,9 +99,7 @@ class ConditionalLogistic(Binomial, Within):
         return X
 
     def separation(self, X: Floats, rows: Rows, model: _core.Model) -> dict[int, int]:
-        used = informative_rows(model)
-        part = rows.take(used)
-        return group_separation(X[used], sets_of(rows)[used], part.y > 0, part.response < 1)
+        return binomial_separation(X, rows, sets_of(rows), informative_rows(model))
 
     def is_exact(self, fit: Fitted) -> bool:
         return False
@@ -167,9 +167,12 @@ class MatchedSets(Counts):
         return model.expected_cases(self._solution.theta) / self.rows.copies
 
 
-def _model(
+def conditional_model(
     blocks: Sequence[Columns], rows: Rows, weights: Floats | None, threads: int, unsearched: int = 0
 ) -> _core.Conditional:
     cases = rows.y if rows.frequencies is None else rows.y * rows.frequencies
-    outcome = sets_of(rows), cases, rows.repeats, weights, rows.offset
-    return _core.Conditional(blocks, len(rows), *outcome, None, unsearched, threads)
+    of_sets = None if weights is None or rows.weights is None else weights / rows.copies
+    outcome = sets_of(rows), cases, rows.repeats, of_sets, rows.offset
+    model = _core.Conditional(blocks, len(rows), *outcome, None, unsearched, threads)
+    require_information(model, "both outcomes in one stratum")
+    return model

@@ -9,6 +9,7 @@ import numpy as np
 from steadfit import _core
 from steadfit._base import Bools, InputError, Ints, counted
 from steadfit._data.rows import Rows
+from steadfit._models.glm.model import Glm
 from steadfit._models.kind import NullLaws
 
 NO_NULL_LAWS = NullLaws((), (), is_cosine=False)
@@ -29,6 +30,12 @@ CROSSED = " once the absorbed effects are taken out"  # where a column must vary
 def informative_rows(model: _core.Model) -> Bools:
     assert isinstance(model, _core.GroupedModel)
     return model.informative()
+
+
+def rows_with_information(kind: Glm, rows: Rows, factors: list[Ints]) -> Bools:
+    """The same, before there is a model."""
+    outcome = rows.response, rows.repeats
+    return _core.rows_with_information(len(rows), *kind.core_family, factors, *outcome)
 
 
 def require_information(model: _core.GroupedModel, need: str) -> None:

@@ -12,7 +12,7 @@ from steadfit._data.blocks import Columns, dense, from_entries
 from steadfit._data.rows import Rows
 from steadfit._models.fitted import Fitted
 
-from .conditional import ConditionalLogistic, sets_of
+from .conditional import ConditionalLogistic, conditional_model, sets_of
 from .counting import CROSSED, NO_INTERCEPTS, informative_rows
 
 _DEPENDENT = 1e-9  # of a level's rows: what is left of its column's squares
@@ -42,12 +42,11 @@ class CrossedLogistic(ConditionalLogistic):
         weights: Floats | None,
         intercept: bool,
         threads: int,
-        unsearched: int = 0,
     ) -> _core.Model:
-        slopes = super().build(blocks, rows, weights, intercept, threads)
+        slopes = conditional_model(blocks, rows, weights, threads)
         levels = _independent_levels(rows, informative_rows(slopes))
         unsearched = levels.shape[1] if levels.shape[1] > _MOST_SEARCHED else 0
-        whole = super().build([levels, *blocks], rows, weights, intercept, threads, unsearched)
+        whole = conditional_model([levels, *blocks], rows, weights, threads, unsearched)
         return _core.CrossedConditional(slopes, whole)
 
     def solve(
@@ -66,7 +65,8 @@ class CrossedLogistic(ConditionalLogistic):
     def sweep(self, X: Columns, rows: Rows) -> Columns:
         used, swept = self.shared_constants(rows, False) >= 0, np.zeros(X.shape)
         part, zeros = rows.take(used), np.zeros(np.count_nonzero(used))
-        linear = _core.Absorbed([], len(part), False, part.factors, zeros, None, None, None, 1)
+        outcome = "gaussian", "identity", part.factors, zeros, None, None, None, False
+        linear = _core.Absorbed([], len(part), *outcome, 1)
         swept[used] = linear.swept(dense(X)[used], 1 + zeros)
         return swept
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadfit import _core
 from steadfit._base import Bools, Floats, Ints
+from steadfit._data.rows import Rows
 from steadfit._models.separation import diverging_signs, standardize_robustly, worst_rows
 
 _SOLVER_ERROR = 1e-8  # in a residual on crossed factors, relative to the column
@@ -37,6 +38,11 @@ def group_separation(
         return np.array(pairs, dtype=np.int64).reshape(-1, 2)
 
     return diverging_signs(rows, np.eye(X.shape[1]), broken_pairs)
+
+
+def binomial_separation(X: Floats, rows: Rows, groups: Ints, used: Bools) -> dict[int, int]:
+    part = rows.take(used)
+    return group_separation(X[used], groups[used], part.y > 0, part.response < 1)
 
 
 def crossed_separation(
