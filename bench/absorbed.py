@@ -100,6 +100,21 @@ def crossed_logistic(rows, first, second):
     print(f"| {shape} | {fitting:.2f} s | {timed(partial(str, fit))[0]:.2f} s |", flush=True)
 
 
+def profiled(rows, family, link, size, columns=5):
+    rng = np.random.default_rng(2)
+    X, strata = rng.normal(size=(rows, columns)), np.arange(rows) // size
+    eta = X @ rng.normal(0, 0.1, columns) + np.sin(strata) / 2
+    y = eta > rng.normal(size=rows) if link else rng.gamma(3, np.exp(eta))
+    if family == "negative_binomial":
+        y = rng.poisson(y)
+    cells = [link or family.replace("_", " "), f"{rows:,} x {columns}", f"{size}"]
+    for given in (None, strata):
+        model = partial(sf.arrays.glm, X, y, family=family, link=link, strata=given, threads=1)
+        fitting, fit = min((timed(model) for _ in range(1 + (rows < 1e5))), key=lambda run: run[0])
+        cells += [f"{fitting:.3g} s", f"{timed(partial(str, fit))[0]:.3g} s"]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main(rows):
     print("| Rows | In a group | Plain | Conditional | Plain fits |\n|---|--:|--:|--:|--:|")
     for size in (2, 10, rows // 10):
@@ -110,6 +125,11 @@ def main(rows):
     against_fixest(rows // 5, rows // 50, rows // 400, 3)
     print("\n| Logistic, crossed | Fit | Summary |\n|---|--:|--:|")
     crossed_logistic(rows // 50, rows // 400, rows // 2000)
+    print("\n| Model | Rows | In a group | Plain fit | Summary | Within groups | Summary |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    for model in ("gamma", None, 2), ("negative_binomial", None, 10), ("binomial", "probit", 50):
+        for count in (rows // 1000, rows):
+            profiled(count, *model)
 
 
 if __name__ == "__main__":
