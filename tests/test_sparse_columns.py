@@ -171,6 +171,24 @@ def test_sparse_columns_within_groups(size, model, cluster):
     assert np.isnan(fit.se[-2]) == (cluster == "families")
 
 
+def test_a_joint_test_of_sparse_columns_within_clustered_groups():
+    X, group, y, weight = small_groups()
+    options = {"strata": group, "weights": weight, "cluster": group}
+    fits = [sf.arrays.ols(form(X), y, **options) for form in (sparse.csr_array, np.array)]
+    test, expected = (fit.test(*fit.names[1:50]) for fit in fits)
+    assert_allclose(test.statistic, expected.statistic, rtol=1e-8)
+    assert_allclose(test.df_denominator, expected.df_denominator, rtol=1e-8)
+
+
+def test_pairs_may_have_more_sparse_columns_than_would_fit_densely():
+    rows, levels, rng = 700_000, 720, np.random.default_rng(0)
+    level, y = rng.integers(levels + 1, size=rows), rng.normal(size=rows)
+    X = sparse.eye_array(levels + 1, format="csr")[level][:, 1:]
+    fit = sf.arrays.ols(X, y, strata=np.arange(rows) // 2)
+    differences = sf.arrays.ols(X[::2] - X[1::2], y[::2] - y[1::2], intercept=False)
+    assert_allclose([fit.coef, fit.se], [differences.coef, differences.se], atol=1e-10)
+
+
 def test_a_sparse_column_that_the_groups_absorb_is_named():
     X, group, y, weight = small_groups()
     X = sparse.csr_array(np.c_[X, 0.1 * (group < 5)])

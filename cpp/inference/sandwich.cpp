@@ -27,7 +27,7 @@ struct Sums {
 // gram += Σ weight · z zᵀ, or the same of the design's rows if the shares came without directions.
 void add_outer(const Shares& shares, Span tile, const Tile& z, const TileArray& weight,
                RowMatrix& gram) {
-  if (z.rows() == 0) return shares.model().design().add_gram(tile, weight, gram);
+  if (z.rows() == 0) return column_shares(shares).model().design().add_gram(tile, weight, gram);
   add_gram(z, weight, gram);
 }
 
@@ -183,8 +183,7 @@ Matrix pseudo_meat(const Shares& shares, double penalty) {
     add_outer(shares, tile, rows.pseudo_direction, penalty * rows.pseudo, sums.gram);
     rows.add_more_pseudo(penalty, sums.gram);
   };
-  const Shares& columns = shares.absorbed() ? shares.absorbed()->within : shares;
-  return sum_over_rows(columns, add, Directions::kOnlySummed).value;
+  return sum_over_rows(column_shares(shares), add, Directions::kOnlySummed).value;
 }
 
 Matrix augmented_information(const Shares& shares, const Vector& copies) {

@@ -23,6 +23,11 @@ struct Meat {
   double heaviest = 0, squares = 0, fourths = 0;
 };
 
+// The shares of the columns alone: of their residuals, where effects are absorbed.
+inline const Shares& column_shares(const Shares& shares) {
+  return shares.absorbed() ? shares.absorbed()->within : shares;
+}
+
 // The factor on each observation's squared score, as a function of its leverage.
 using Inflation = std::function<TileArray(const TileArray& leverage)>;
 Inflation inflation_of(const Shares& shares, std::string_view kind, const Vector& copies);

@@ -16,7 +16,7 @@ constexpr Index kPanelRows = 128;
 class TouchedColumns {
  public:
   TouchedColumns(const Shares& shares, const Clusters& clusters)
-      : sparse_(shares.sparse_root() ? shares.model().design().sparse() : nullptr),
+      : sparse_(shares.sparse_root() ? column_shares(shares).model().design().sparse() : nullptr),
         size_(shares.model().size()),
         members_(counting_sort(first_integers(clusters.of_row.size()), clusters.count,
                                [&](int row) { return clusters.of_row[row]; })),

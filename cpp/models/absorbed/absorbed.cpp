@@ -2,6 +2,7 @@
 
 #include "base/counting_sort.hpp"
 #include "models/absorbed/count_effects.hpp"
+#include "models/absorbed/sparse_residuals.hpp"
 #include "models/shares.hpp"
 
 namespace steadfit {
@@ -42,13 +43,11 @@ class AbsorbedShares final : public Shares {
         effects_{*working_.projection, *within_} {}
 
   RowShares rows(Span tile, RowMatrix& scratch) const override {
-    RowShares shares = within_->rows(tile, scratch);
-    const Vector& absorbed = working_.projection->leverages();
-    shares.absorbed.resize(tile.count);
-    for (Index i = 0, row = tile.first; i < tile.count; ++i, ++row) {
-      shares.absorbed[i] = row < absorbed.size() ? absorbed[row] : rows_.is_alone(row);
-    }
-    return shares;
+    return with_effects(tile, within_->rows(tile, scratch));
+  }
+  const Matrix* sparse_root() const override { return within_->sparse_root(); }
+  RowShares undirected_rows(Span tile, RowMatrix& scratch) const override {
+    return with_effects(tile, within_->undirected_rows(tile, scratch));
   }
   std::unique_ptr<ClusterShares> by_cluster(const Clusters& clusters) const override {
     return within_->by_cluster(clusters);
@@ -57,6 +56,15 @@ class AbsorbedShares final : public Shares {
   const AbsorbedEffects* absorbed() const override { return &effects_; }
 
  private:
+  RowShares with_effects(Span tile, RowShares shares) const {
+    const Vector& absorbed = working_.projection->leverages();
+    shares.absorbed.resize(tile.count);
+    for (Index i = 0, row = tile.first; i < tile.count; ++i, ++row) {
+      shares.absorbed[i] = row < absorbed.size() ? absorbed[row] : rows_.is_alone(row);
+    }
+    return shares;
+  }
+
   const AbsorbedRows& rows_;
   const WorkingModel working_;
   const std::unique_ptr<Shares> within_;
@@ -162,8 +170,7 @@ Absorbed::Absorbed(DesignPtr columns, std::shared_ptr<const AbsorbedRows> rows)
   const FactorProjection& projection = *rows_->projection;
   Vector y = outcome.offset.size() ? projection.residuals(Vector(outcome.y - outcome.offset))
                                    : projection.residuals(outcome.y);
-  within_ = glm_on(projection.residuals(design().all_rows()),
-                   {outcome.family, std::move(y), outcome.weight, {}, false});
+  within_ = glm_on_residuals(projection, {outcome.family, std::move(y), outcome.weight, {}, false});
 }
 
 std::shared_ptr<Absorbed> Absorbed::read(const std::vector<ColumnView>& columns, FactorRows given) {
@@ -178,6 +185,13 @@ std::shared_ptr<const Glm> Absorbed::glm_on(const RowMatrix& x, GlmOutcome outco
   for (Index j = 0; j < design().cols(); ++j) columns.push_back({x.data() + j, x.cols()});
   return std::make_shared<Glm>(Design::read(columns, x.rows(), Constant::kNone),
                                std::make_shared<GlmOutcome>(std::move(outcome)));
+}
+
+std::shared_ptr<const Glm> Absorbed::glm_on_residuals(const FactorProjection& projection,
+                                                      GlmOutcome outcome) const {
+  DesignPtr sparse = sparse_residuals(design(), projection);
+  if (!sparse) return glm_on(projection.residuals(design().all_rows()), std::move(outcome));
+  return std::make_shared<Glm>(std::move(sparse), std::make_shared<GlmOutcome>(std::move(outcome)));
 }
 
 Vector Absorbed::without_effects(const Vector& theta) const {
@@ -197,8 +211,7 @@ WorkingModel Absorbed::working(const Vector& theta) const {
   auto projection = add_count_effects(rows_->factors, outcome, eta);
   if (!projection) return {};
   GlmOutcome held{outcome.family, outcome.y, outcome.weight, std::move(eta), false};
-  return {glm_on(projection->residuals(design().all_rows()), std::move(held)),
-          Vector::Zero(theta.size()), projection};
+  return {glm_on_residuals(*projection, std::move(held)), Vector::Zero(theta.size()), projection};
 }
 
 WorkingModel Absorbed::converged_working(const Vector& theta) const {

@@ -87,6 +87,8 @@ class Absorbed : public GroupedModel {
 
  private:
   const Family& family() const { return *rows_->outcome->family; }
+  std::shared_ptr<const Glm> glm_on_residuals(const FactorProjection& projection,
+                                              GlmOutcome outcome) const;
   WorkingModel converged_working(const Vector& theta) const;
 
   std::shared_ptr<const AbsorbedRows> rows_;
