@@ -18,7 +18,7 @@ MAX_EFRON_REPEATS = 10_000_000
 # larger of these two limits holds.
 MAX_SPLIT_ROWS = 5_000_000
 MAX_SPLITS_PER_ROW = 10
-# Each prediction's Satterthwaite degrees of freedom take a term from every cluster.
+# Each prediction's Satterthwaite degrees of freedom may take a term from every cluster.
 MAX_DF_TERMS = 1_000_000_000
 # Counts above this are no longer whole numbers in double precision.
 MAX_COUNT = 1e15
