@@ -121,3 +121,12 @@ def test_figure_draws_the_frame(data):
     with pytest.raises(sf.InputError, match="frame from effect"):
         sf.plot.effect(fit.table())
     pyplot.close("all")
+
+
+def test_an_effect_of_a_column_that_strata_take_up_is_refused():
+    veteran = load("survival.veteran").assign(small=lambda d: 1 * (d.celltype == "smallcell"))
+    formula = "Surv(time, status) ~ karno * small + strata(celltype)"
+    fit = sf.cox(formula, veteran, dependent="drop")
+    assert_allclose(sf.effect(fit, "karno", [0, 1], at={"small": 1}).estimate, fit.coef.sum())
+    with pytest.raises(sf.InputError, match="not estimable"):
+        sf.effect(fit, "small")

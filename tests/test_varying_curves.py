@@ -257,3 +257,68 @@ def test_curves_do_not_differ_before_an_effect_begins(cov):
     for method in (None, "wald"):
         early = sf.standardize(fit, "treated", method=method).difference.loc[1].loc[:5]
         assert_array_equal(early[["estimate", "pvalue"]], [[0, 1]] * len(early))
+
+
+@pytest.fixture
+def short_level():
+    """Nobody with adeno is at risk at an event after day 200. The references differ."""
+    veteran = load("survival.veteran").astype({"time": float})
+    veteran.loc[veteran.index[veteran.celltype == "adeno"][0], ["time", "status"]] = 200.5, 0
+
+    def fit(*levels):
+        data = veteran.assign(celltype=pd.Categorical(veteran.celltype, levels))
+        return sf.cox("Surv(time, status) ~ karno + celltype * I(time > 200)", data, firth=False)
+
+    rest = "large", "smallcell", "squamous"
+    return fit("adeno", *rest), fit(*rest, "adeno"), fit(*rest[::-1], "adeno")
+
+
+def test_an_effect_that_needs_an_omitted_column_is_refused(short_level):
+    for values, time in (["adeno", "large"], 100), (["smallcell", "large"], 300):
+        found = [sf.effect(fit, "celltype", values, at={"time": time}) for fit in short_level]
+        assert_allclose([f.estimate[0] for f in found], found[0].estimate[0], rtol=1e-6)
+    for fit in short_level:
+        with pytest.raises(sf.InputError, match="not estimable at"):
+            sf.effect(fit, "celltype", ["adeno", "large"], at={"time": 300})
+    for fit, last in (short_level[0], 200), (short_level[2], 999):
+        ax = sf.plot.hazard_ratio(fit, "celltype[T.large]", ax=Figure().subplots())
+        assert ax.lines[-1].get_xdata().max() == last
+
+
+def test_predictions_are_refused_from_the_time_that_needs_an_omitted_column(short_level, tmp_path):
+    short_level[1].save(tmp_path / "model", limits=False)
+    rows = pd.DataFrame({"karno": 60, "celltype": ["large", "squamous", "adeno"]})
+    other = short_level[2]
+    for fit in short_level[1], sf.load(tmp_path / "model"):
+        for some, time in (rows, 200), (rows[:2], 300):
+            assert_allclose(fit.survival(some, time).survival, other.survival(some, time).survival)
+            assert_allclose(*(np.diff(f.predict(some, time=time)) for f in (fit, other)), 1e-6)
+        for call in partial(fit.predict, rows, time=300), partial(fit.survival, rows, 300):
+            with pytest.raises(sf.InputError, match=r"not estimable for 1 row \(at 2\)"):
+                call()
+    assert len(sf.standardize(other, "celltype", horizon=200).estimates) == 4
+    with pytest.raises(sf.InputError, match="not estimable"):
+        sf.standardize(other, "celltype", horizon=300)
+    with pytest.raises(sf.InputError, match="make another the reference"):
+        short_level[0].predict(rows, time=300)
+
+
+def test_a_column_that_others_make_up_at_all_times_changes_no_curve(data):
+    formula = "Surv(stop, event) ~ round + round:I(stop > 5)"
+    fit = sf.cox(formula, data)
+    more = sf.cox(f"{formula} + round:I(stop <= 5)", data, dependent="drop")
+    assert_allclose(more.survival(data, 7)[BANDS], fit.survival(data, 7)[BANDS])
+    assert_allclose(more.design(time=7), fit.design(time=7))
+
+
+def test_the_advice_on_durations_and_other_columns_works(data):
+    timed, day = data.assign(stop=pd.to_timedelta(data.stop, "D")), pd.Timedelta(days=1)
+    with pytest.raises(sf.InputError, match=r"stop\.dt\.days"):
+        sf.cox("Surv(stop, event) ~ treated * log(stop)", timed)
+    fit = sf.cox("Surv(stop, event) ~ treated * log(stop.dt.days)", timed)
+    for call in partial(fit.predict, time=day), partial(fit.survival, times=day):
+        with pytest.raises(sf.InputError, match="Convert them to numbers"):
+            call()
+    with pytest.raises(sf.InputError, match="Pass data"):
+        fit.predict(time="copies")
+    assert len(fit.predict(timed, time="copies")) == len(data)

@@ -1,5 +1,6 @@
 """Arrays of any real type and layout, as doubles."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -39,10 +40,7 @@ def as_floats(values: object, name: str) -> Floats:
     if array.dtype.kind in "biu":
         return array.astype(_DOUBLE)
     if array.dtype.kind in "mM":
-        raise InputError(
-            f"{name} holds dates or durations. Convert them to numbers, "
-            "as in (end - entry) / np.timedelta64(1, 'D')."
-        )
+        raise _dates_error(name)
     if array.dtype.kind != "f":
         return _from_objects(array, name)
     with np.errstate(over="ignore"):  # a long double too large for a double is reported as infinite
@@ -96,6 +94,13 @@ def is_missing(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
+def _dates_error(name: str) -> InputError:
+    return InputError(
+        f"{name} holds dates or durations. Convert them to numbers, "
+        "as in (end - entry) / np.timedelta64(1, 'D')."
+    )
+
+
 def _decoded(values: Any) -> Any:
     """An Arrow dictionary as its plain values. Converted directly, a null would get a value."""
     if hasattr(getattr(getattr(values, "dtype", None), "pyarrow_dtype", None), "index_type"):
@@ -122,6 +127,8 @@ def _from_objects(array: Array, name: str) -> Floats:
                 raise TypeError
             numbers[index] = np.nan if is_missing(value) else float(value)
         except (TypeError, ValueError, OverflowError):
+            if isinstance(value, timedelta):
+                raise _dates_error(name) from None
             where = f" in column {index % array.shape[1]}" if array.ndim == 2 else ""
             shown = listing([value.item() if isinstance(value, np.generic) else value])
             raise InputError(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steadfit._base import Floats, InputError, Ints, counted, listing
+from steadfit._base import Bools, Floats, InputError, Ints, counted, listing
 
 from .blocks import Columns, Sparse, dense, from_entries, largest_magnitudes, times
 
@@ -16,6 +16,7 @@ _INVOLVED = 1e-6  # relative to the largest part of a combination
 _SHIFT = 1e-12
 _SUSPECT_INFLATION = 1e-2 / _SHIFT  # a dependent column has 1 / _SHIFT
 _CHECKED_TOGETHER = 32
+_SAME_VALUE = 1e-10  # of the probe, whose largest values are near 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,11 @@ class Omission:
     def kept(self) -> list[int]:
         return [j for j in range(len(self.columns)) if j not in self.relations]
 
-    def require_estimable(self, X: Columns, strata: Ints | None, *, baseline: bool) -> None:
+    def require_estimable(
+        self, X: Columns, strata: Ints | None, *, baseline: bool, when: str = ""
+    ) -> None:
         """Refuse rows whose prediction, with or without its baseline, needs an omitted column."""
-        values, slack = X @ self.probe, 1e-10 * (1 + abs(X) @ np.abs(self.probe))
+        values, slack = np.asarray(X @ self.probe), self._slack(X)
         if baseline and (strata is not None or len(self.lowest) == 1):
             own = 0 if strata is None else strata
             wrong = (values < self.highest[own] - slack) | (values > self.lowest[own] + slack)
@@ -49,9 +52,22 @@ class Omission:
             raise InputError(
                 f"The prediction is not estimable for {counted(int(wrong.sum()), 'row')} (at "
                 f"{listing(np.flatnonzero(wrong).tolist())}): the fitted rows have no such "
-                f"combination of values, so it would need the omitted {listing(self.names)}. "
+                f"combination of values{when}, so it would need the omitted {listing(self.names)}. "
                 "Leave those rows out, or fit a simpler model."
             )
+
+    def can_compare(self, X: Floats, reference: Floats) -> Bools:
+        """Whether each row's effect against its reference needs no omitted column."""
+        slack = self._slack(np.abs(X) + np.abs(reference))
+        return np.asarray(np.abs((X - reference) @ self.probe) <= slack)
+
+    @property
+    def differs_between_risk_sets(self) -> bool:
+        """Whether the omitted columns are confounded with the shape of a baseline hazard."""
+        return bool(np.any(self.highest - self.lowest > _SAME_VALUE))
+
+    def _slack(self, X: Columns) -> Floats:
+        return np.asarray(_SAME_VALUE * (1 + abs(X) @ np.abs(self.probe)))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from steadfit._base import ConvergenceError, Floats, InputError
 from steadfit._data.blocks import Columns, picked, stacked
 from steadfit._data.omission import Dependence, find_dependence
@@ -77,6 +79,8 @@ def _fit_independent(
     X, groups = stacked(blocks), problem.kind.shared_constants(problem.rows, bool(first))
     swept = X if problem.spec.within is None else problem.spec.within.sweep(X, problem.rows)
     compared = problem.kind.compared_rows(X, problem.rows) or (swept, groups)
+    if problem.kind.varies_with_time:  # X is at the rows' own times, and an event's has a risk set
+        groups = np.where(problem.rows.y > 0, 0, -1)
     # The core has the last word: where rounding blurs the line, and where a column has several
     # coefficients of which only some are dependent.
     known: dict[int, tuple[int, ...]] = {}

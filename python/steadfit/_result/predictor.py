@@ -14,8 +14,9 @@ from steadfit._data.options import confidence_level, flag
 from steadfit._inference.lookup import chosen_columns
 
 from .equation import Equation
-from .predictions.new_rows import NewRows, at_time, check_time
+from .predictions.new_rows import NewRows
 from .predictions.predict import predict, predict_interval
+from .predictions.varying import at_time, check_time
 from .survival.concordance import Concordance, concordance
 from .survival.curves import survival
 from .survival.incidence import as_incidence, require_incidence

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import pyplot, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from steadfit._base import InputError, listing
 from steadfit._inference.lookup import columns_of
@@ -16,6 +17,7 @@ from steadfit._models import Problem
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#666666"
 COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MOST_LINES = 200
+LARGEST_LOG_RATIO = 230.0  # that an axis can show
 
 # For every text that may hold a user's words, in which $ and \ are not mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -51,6 +53,15 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> N
     box = ax.legend(handles, ["-"] * len(entries), frameon=False, **options)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set(text=label, **LITERAL)
+
+
+def log_ratio_range(estimates: ArrayLike, limits: ArrayLike, widest: float) -> tuple[float, float]:
+    """It leaves out a limit that lies beyond every estimate, and beyond 1/widest to widest."""
+    shown, bound = np.append(estimates, 0), np.log(widest)
+    ends = np.append(shown, limits)
+    low = max(np.nanmin(ends), min(shown.min() - 1, -bound), -LARGEST_LOG_RATIO)
+    high = min(np.nanmax(ends), max(shown.max() + 1, bound), LARGEST_LOG_RATIO)
+    return low, high
 
 
 def ratio_axis(ax: Axes, low: float, high: float, *, vertical: bool = False) -> None:

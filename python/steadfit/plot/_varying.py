@@ -1,7 +1,6 @@
 """A hazard ratio that changes with time."""
 
 import numpy as np
-from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from steadfit._base import Floats, InputError, Ints, listing
@@ -13,7 +12,7 @@ from steadfit._inference.lookup import known_name
 from steadfit._result.fit import Fit
 from steadfit._summary.labels import Labeller
 
-from ._canvas import BLUE, GUIDE, LITERAL, axes, require
+from ._canvas import BLUE, GUIDE, LARGEST_LOG_RATIO, LITERAL, axes, ratio_axis, require
 
 _MOST_POINTS = 40  # each has its own profile limits
 
@@ -28,6 +27,8 @@ def hazard_ratio(
 ) -> Axes:
     """A time-varying hazard ratio from the first event to the last, with pointwise limits.
 
+    It leaves out any times at which the ratio would need an omitted column.
+
     Args:
         fit: A Cox fit with a term such as `x:log(time)`.
         effect: The column whose ratio is wanted, as in `"x"` or `"arm[T.b]"`, if several vary.
@@ -40,7 +41,7 @@ def hazard_ratio(
     problem, level, labeller = fit._estimate.problem, confidence_level(level), Labeller(labels)
     problem.require("plot.hazard_ratio")
     encoder = problem.encoder
-    if encoder is None or not (effects := varying_effects(encoder)):
+    if encoder is None or not (effects := varying_effects(encoder.whole)):
         raise InputError(
             "No effect in this fit varies with time. Add a term, as in "
             "cox('Surv(time, event) ~ x + x:log(time)', data), or see plot.schoenfeld()."
@@ -51,12 +52,21 @@ def hazard_ratio(
 
     events = np.flatnonzero(problem.rows.y)
     times, first = np.unique(stop_times(problem.rows)[events], return_index=True)
-    weights = np.column_stack([values[events[first]] for values in effects[name].values()])
+    weights = np.zeros((len(times), len(encoder.whole.names)))
+    for column, values in effects[name].items():
+        weights[:, encoder.whole.names.index(column)] = values[events[first]]
+    if (omission := problem.omission) is not None:
+        if not (known := omission.can_compare(weights, 0 * weights)).any():
+            raise InputError(
+                f"The effect of {name!r} is not estimable at any time: it would need the omitted "
+                f"{listing(omission.names)}. Fit a simpler model."
+            )
+        times, weights = times[known], weights[known][:, omission.kept]
     changes = np.flatnonzero(np.diff(weights, axis=0).any(axis=1)) + 1
     is_stepped = len(changes) < min(_MOST_POINTS, len(times) - 1)
     shown = np.r_[0, changes, len(times) - 1] if is_stepped else _spread(times)
-    logs = [_limits(fit, dict(zip(effects[name], w, strict=True)), level) for w in weights[shown]]
-    ratio, lower, upper = np.exp(np.clip(logs, -700, 700)).T
+    logs = [_limits(fit, row, level) for row in weights[shown]]
+    ratio, lower, upper = np.exp(np.clip(logs, -LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)).T
 
     ax = axes(ax)
     ax.axhline(1, **GUIDE)
@@ -64,12 +74,7 @@ def hazard_ratio(
     band = times[shown], lower, upper
     ax.fill_between(*band, step="post" if is_stepped else None, color=BLUE, alpha=0.13, linewidth=0)
     ax.set_yscale("log")
-    is_narrow = ax.get_ylim()[1] < 150 * ax.get_ylim()[0]
-    ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
-    ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    if ax.get_ylim()[1] < 4 * ax.get_ylim()[0]:
-        ax.yaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_minor_locator(ticker.NullLocator())
+    ratio_axis(ax, *ax.get_ylim(), vertical=True)
     label = labeller.coefficient(problem, name) if name in fit.names else labeller.name(name)
     ax.set_ylabel(f"Hazard ratio: {label}", **LITERAL)
     ax.set_xlabel(labeller.name(encoder.parsed.outcome["time"].label), **LITERAL)
@@ -82,8 +87,8 @@ def _spread(times: Floats) -> Ints:
     return np.union1d(even, np.linspace(0, len(times) - 1, _MOST_POINTS // 2).astype(int))
 
 
-def _limits(fit: Fit, weights: dict[str, float], level: float) -> tuple[float, float, float]:
-    if not any(weights.values()):  # as for x:log(time) alone, at time 1
+def _limits(fit: Fit, weights: Floats, level: float) -> tuple[float, float, float]:
+    if not weights.any():  # as for x:log(time) alone, at time 1
         return 0, 0, 0
     contrast = fit.contrast(weights, level)
     return contrast.estimate, contrast.lower, contrast.upper

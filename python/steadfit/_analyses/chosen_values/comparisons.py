@@ -50,7 +50,7 @@ def comparisons(estimate: Estimate, exposure: object, values: object, at: object
 
     chosen = {**held, name: [reference, *others]}
     grid = pd.DataFrame(itertools.product(*chosen.values()), columns=list(chosen))
-    X = encoder.encode(fitted.rows_with(grid), need_strata=False).X
+    X = encoder.whole.encode(fitted.rows_with(grid), need_strata=False).X
     X = X.reshape(len(grid) // (1 + len(others)), 1 + len(others), X.shape[1])
     differences = X[:, 1:] - X[:, :1]
     differences[np.abs(differences) < 1e-13 * np.abs(X[:, :1])] = 0  # what should have cancelled
@@ -61,6 +61,15 @@ def comparisons(estimate: Estimate, exposure: object, values: object, at: object
         )
     keys = grid.loc[grid.index % (1 + len(others)) > 0, [name, *held]].reset_index(drop=True)
     columns = differences.reshape(len(keys), -1)
+    if (omission := estimate.problem.omission) is not None:
+        if len(unknown := keys[~omission.can_compare(X[:, 1:], X[:, :1]).ravel()]):
+            raise InputError(
+                f"The effect against {listing([reference])} is not estimable at "
+                f"{listing(unknown.head(1).to_dict('records'))}: the fitted rows allow no such "
+                f"comparison, so it would need the omitted {listing(omission.names)}. Pass other "
+                "values= or at=, or fit a simpler model."
+            )
+        columns = columns[:, omission.kept]
     columns = np.pad(columns, [(0, 0), (int(estimate.problem.spec.intercept), 0)])
     return Comparisons(name, reference, not fitted.is_grouping(name), keys, columns)
 
@@ -194,6 +203,5 @@ def _require_time(encoder: Encoder, name: str, unset: list[str]) -> None:
         )
     if time in unset:
         raise InputError(
-            f"The effect of {name!r} changes with time. Say when, as in at={{{time!r}: [30, 90]}}, "
-            "or draw it with plot.hazard_ratio()."
+            f"The effect of {name!r} changes with time. Say when, as in at={{{time!r}: [30, 90]}}."
         )

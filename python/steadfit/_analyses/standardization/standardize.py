@@ -27,6 +27,7 @@ from steadfit._result.predictions.predict import (
     wants_safeguards,
 )
 from steadfit._result.predictions.risk import Coefficients, coefficients_for, unshrunk_coefficients
+from steadfit._result.predictions.varying import require_estimable_at
 from steadfit._result.survival.baseline import Baseline, safeguard_notes
 from steadfit._result.survival.curves import require_unsplit
 
@@ -209,6 +210,8 @@ def _standardized(
         else:
             curves = RestrictedMeans(averager, baseline, horizon)
             measure = _RESTRICTED[problem.kind.wording.curve]
+        for rows in rows_at.values():
+            require_estimable_at(problem, rows, baseline.time[baseline.time <= curves.grid.max()])
         within = [pd.Index(curves.grid, name="time" if horizon is None else "horizon")]
         parts = curves.linears()
         if is_incidence:

@@ -13,6 +13,7 @@ from steadfit._base.sizes import MAX_CURVE_TERMS
 from steadfit._data.follow_up import checked_times, strata_of
 from steadfit._data.varying import patterns_of
 from steadfit._result.predictions.variance import blocks
+from steadfit._result.predictions.varying import split
 from steadfit._result.survival.baseline import Baseline
 from steadfit._result.survival.steps import Hazards
 from steadfit._result.survival.strata import StratumClusters
@@ -40,7 +41,9 @@ class SurvivalAverager(ABC):
     def __init__(self, averager: Averager, baseline: Baseline) -> None:
         self._averager, self._baseline = averager, baseline
         estimate, size = averager.covariance.estimate, len(averager.shares)
-        fixed, values = zip(*(rows.split() for rows in averager.scenarios), strict=True)
+        fixed, values = zip(
+            *(split(estimate.problem, rows) for rows in averager.scenarios), strict=True
+        )
         self._X = [rows.X for rows in fixed]
         self._eta = np.array([rows.predictor(estimate.coef) for rows in fixed])
         strata = np.array(

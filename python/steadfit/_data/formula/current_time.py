@@ -17,8 +17,11 @@ _NANOSECONDS_A_DAY = 86_400e9
 
 
 class CurrentTime:
+    """It keeps any omitted columns, since it depends on the time whether a row needs them."""
+
     def __init__(self, encoder: Encoder) -> None:
-        self._encoder, self._clocks = encoder, clocks_of(encoder.parsed)
+        self._encoder = encoder = encoder.whole
+        self._clocks = clocks_of(encoder.parsed)
         if not self._clocks:
             raise InputError(
                 "This model's effects change with time, and its file does not say which column is "
@@ -30,7 +33,7 @@ class CurrentTime:
 
     def of_rows(self) -> Encoder:
         """An encoder that needs no time, and gives u in the columns that vary."""
-        whole, clocks = self._encoder.whole, self._clocks
+        whole, clocks = self._encoder, self._clocks
 
         def fixed(blocks: tuple[Block, ...]) -> tuple[Block, ...]:
             return tuple(column.fixed for column in split_columns(whole.parsed, {"": blocks}))
@@ -42,8 +45,7 @@ class CurrentTime:
                 layout[term.label] = fixed(layout[term.label])
         factors = {e: factor for e, factor in whole.factors.items() if e not in clocks}
         parsed = replace(whole.parsed, terms=tuple(terms))
-        encoder = replace(whole, parsed=parsed, factors=factors, layout=layout)
-        return encoder.without(self._encoder._omission) if self._encoder._omission else encoder
+        return replace(whole, parsed=parsed, factors=factors, layout=layout)
 
     def of_times(self, times: Floats) -> Floats:
         """The f of each column that varies. The times are in the fit's units."""
@@ -51,8 +53,8 @@ class CurrentTime:
         (name,) = time.variables
         if time.code is not None:
             raise InputError(
-                f"time= could mean {name} or {time.label}. Make {time.label} a column, use that on "
-                "both sides of the ~, and fit again."
+                f"A time could mean {name} or {time.label}. Make {time.label} a column, use that "
+                "on both sides of the ~, and fit again."
             )
         encoder.check_row_wise("other times", need_strata=False)
         is_duration = encoder.columns[name].dtype.kind == "m"  # type: ignore[union-attr]

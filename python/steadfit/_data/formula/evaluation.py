@@ -85,6 +85,10 @@ class Scope:
             advice = "Check its arguments and the types of its columns, or make it a column."
             if "extrapolation" in str(error):
                 advice = 'For example, add extrapolation="clip" or "extend" to the term.'
+            for name in expression.variables:
+                column = self.columns[name]
+                if not isinstance(column, Labels) and column.dtype.kind == "m":
+                    advice = f"Give its durations a unit, as in {name}.dt.days."
             raise InputError(
                 f"{expression.label} cannot be computed: {str(error).rstrip('.')}. {advice}"
             ) from error

@@ -20,9 +20,10 @@ from steadfit._inference.lookup import chosen_columns
 from steadfit._inference.significance import Calibration
 from steadfit._result.fit import Fit
 from steadfit._result.fitted import FittedEquation
-from steadfit._result.predictions.new_rows import NewRows, check_time, read_rows
+from steadfit._result.predictions.new_rows import NewRows, read_rows
 from steadfit._result.predictions.predict import prediction_kind
 from steadfit._result.predictions.risk import CORRECTIONS, Coefficients
+from steadfit._result.predictions.varying import check_time
 from steadfit._result.predictor import Terms
 from steadfit._summary.sheet import Sheet
 from steadfit._summary.summary import summarize

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,10 +26,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class NewRows:
+    """If effects vary with time, they go through varying.py before any other use."""
+
     columns: Columns  # with the intercept, if the model has one
     offset: Floats | None
     strata: Ints | None
-    varying: tuple[int, ...] = ()  # the columns that hold the u of a term u · f(t)
 
     def __len__(self) -> int:
         return int(self.columns.shape[0])
@@ -47,17 +49,8 @@ class NewRows:
         )
 
     def predictor(self, coef: Floats) -> Floats:
-        assert not self.varying
         eta = times(self.columns, coef)
         return eta if self.offset is None else eta + self.offset
-
-    def split(self) -> tuple[NewRows, Floats]:
-        """The rows with 0 in the columns that vary, and their u."""
-        if not self.varying:
-            return self, np.empty((len(self), 0))
-        fixed = self.X.copy()
-        fixed[:, self.varying] = 0
-        return NewRows(fixed, self.offset, self.strata), self.X[:, self.varying]
 
 
 def new_rows(estimate: Estimate, data: object, offset: object, *, strata: bool = False) -> NewRows:
@@ -70,7 +63,7 @@ def new_rows(estimate: Estimate, data: object, offset: object, *, strata: bool =
     columns = estimate.columns
     if problem.kind.varies_with_time and problem.encoder:
         columns = design_of(problem, problem.encoder.data)[0]
-    return NewRows(columns, rows.offset, rows.strata, varying_columns(problem))
+    return NewRows(columns, rows.offset, rows.strata)
 
 
 def read_rows(
@@ -89,37 +82,10 @@ def read_rows(
     if offset is not None and X.shape[0]:
         given = per_row(data, offset, "offset", X.shape[0])
         total = given if total is None else total + given
-    return NewRows(X, total, codes, varying_columns(problem))
+    return NewRows(X, total, codes)
 
 
-def check_time(problem: Problem, time: object) -> None:
-    """A linear predictor needs one exactly if effects vary."""
-    if problem.kind.varies_with_time and time is None:
-        raise InputError(
-            "This model's linear predictor changes with time. Say when, as in time=90, or use "
-            "survival(data, times) for the chance of no event."
-        )
-    if not problem.kind.varies_with_time and time is not None:
-        raise InputError(
-            "time= is for Cox fits with effects that change with time, and this has none. Leave "
-            "it out; a Cox fit's survival(data, times) gives the chance of no event."
-        )
-
-
-def at_time(problem: Problem, rows: NewRows, data: object, time: object) -> NewRows:
-    """The rows of `data` as they are at that time, if effects vary."""
-    if (clock := _current_time(problem)) is None:
-        return rows
-    X = dense(rows.columns).copy()
-    if len(X):
-        assert problem.encoder is not None
-        source = problem.encoder.data if data is None else in_memory(data)
-        moments = per_row(source, time, "time", len(X))
-        X[:, clock.columns] *= clock.of_times(moments)
-    return replace(rows, columns=X, varying=())
-
-
-def _current_time(problem: Problem) -> CurrentTime | None:
+def current_time(problem: Problem) -> CurrentTime | None:
     if not problem.kind.varies_with_time:
         return None
     from steadfit._data.formula.current_time import CurrentTime  # it brings pandas and formulaic
@@ -128,21 +94,17 @@ def _current_time(problem: Problem) -> CurrentTime | None:
     return CurrentTime(problem.encoder)
 
 
-def varying_columns(problem: Problem) -> tuple[int, ...]:
-    return () if (clock := _current_time(problem)) is None else tuple(clock.columns)
-
-
 def design_of(
     problem: Problem, data: object, *, strata: bool = False
 ) -> tuple[Columns, Floats | None, Ints | None]:
     """The columns of new rows with any intercept, and the formula's offset and strata.
 
-    A column that changes with time, u · f(t), holds u.
+    If effects vary with time, a column u · f(t) holds u, and the omitted columns are still there.
     """
     if problem.encoder is None:
         X, offset, codes = _kept_columns(problem, data, baseline=strata), None, None
     else:
-        clock = _current_time(problem)
+        clock = current_time(problem)
         encoder = problem.encoder if clock is None else clock.of_rows()
         encoded = encoder.encode(data, need_strata=strata)
         X, offset, codes = encoded.columns, encoded.offset, encoded.strata
@@ -172,7 +134,7 @@ def per_row(data: object, values: object, name: str, rows: int) -> Floats:
         from steadfit._data.frames.frame import read_column
 
         values = read_column(data, values, argument=name)
-    elif np.isscalar(values):
+    elif np.isscalar(values) or isinstance(values, timedelta):
         values = np.full(rows, values)
     else:
         Source(data, has_columns=False).refuse_reordered(values, name)

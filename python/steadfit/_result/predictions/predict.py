@@ -13,7 +13,7 @@ from steadfit._models import Problem
 from steadfit._result.equation import Equation
 
 from .by_level import level_intervals, predict_levels
-from .new_rows import at_time, check_time
+from .varying import at_time, check_time
 
 if TYPE_CHECKING:
     import pandas as pd

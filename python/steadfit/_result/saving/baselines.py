@@ -5,7 +5,7 @@ import numpy as np
 from steadfit._base import Floats
 from steadfit._base.sizes import MAX_COUNT
 from steadfit._models import Problem
-from steadfit._result.predictions.new_rows import varying_columns
+from steadfit._result.predictions.varying import varying_columns
 from steadfit._result.survival.steps import Bands, Curves, Hazards, Horizons, Steps, Trend
 
 from . import format as saved
@@ -17,7 +17,7 @@ _NO_EVENT_YET = (-np.inf,)
 def loaded_baseline(
     baseline: saved.Steps | saved.Horizons, problem: Problem, coef: Floats
 ) -> Curves:
-    count, varying = _strata_count(problem), list(varying_columns(problem))
+    count, varying = _strata_count(problem), varying_columns(problem)
     require(problem.kind.is_timed, "the model can have no baseline")
     require(
         problem.omission is None or len(problem.omission.lowest) == count, "lowest is misshapen"

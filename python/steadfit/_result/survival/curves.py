@@ -21,6 +21,7 @@ from steadfit._result.predictions.variance import (
     RobustVariances,
     blocks,
 )
+from steadfit._result.predictions.varying import require_estimable_at, split
 
 from .baseline import Baseline, safeguard_notes
 from .steps import Curves, Hazards, stratum_column
@@ -49,7 +50,8 @@ def survival(
     problem, safeguarded = equation.problem, wants_safeguards(method)
     baseline = equation.baseline("survival()")
     require_unsplit(problem)
-    rows, varying = equation.rows(data, offset, strata=True).split()
+    given = equation.rows(data, offset, strata=True)
+    rows, varying = split(problem, given)
     if not len(rows):
         raise InputError("data has no rows. Pass one for each curve.")
     if rows.strata is None:  # each row gets a curve in every stratum
@@ -62,6 +64,7 @@ def survival(
     rows_per_time = len(problem.rows) * len(_rounds(patterns)) if equation.sandwich else 0
     grid = baseline.grid(times, patterns.strata, _VALUES_PER_POINT * len(row) + rows_per_time)
     _check_size(len(row), len(grid))
+    require_estimable_at(problem, given, baseline.time[baseline.time <= grid.max()])
 
     eta = rows.predictor(equation.coef)[row, None]
     log_hazard = eta + baseline.log_hazards(patterns, grid)[pattern]

@@ -78,6 +78,8 @@ def running_means(log_terms: Floats, group: Ints, values: Floats | None = None) 
 
 
 class Curves(Protocol):
+    time: Floats  # at which the hazard is held
+
     @property
     def strata(self) -> Ints:
         """The codes that have rows."""
