@@ -13,10 +13,19 @@ from steadfit._base.types import Relabelling
 from steadfit._paper.of_effects import effect_keys, on_log_scale
 from steadfit._summary.labels import Labeller
 
-from ._canvas import COLOURS, GREY, GUIDE, LITERAL, axes, legend, ratio_axis
+from ._canvas import (
+    COLOURS,
+    GREY,
+    GUIDE,
+    LARGEST_LOG_RATIO,
+    LITERAL,
+    axes,
+    legend,
+    log_ratio_range,
+    ratio_axis,
+)
 
-_WIDEST = float(np.log(100))  # a limit this far beyond 1 and every estimate leaves the figure
-_LARGEST = 230.0  # of a log ratio that an axis can show
+_WIDEST = 100  # a limit this far beyond 1 and every estimate leaves the figure
 _FEWEST_FOR_BAND = 5
 
 
@@ -96,15 +105,12 @@ def _vertical_axis(ax: Axes, frame: pd.DataFrame, is_ratio: bool) -> Any:
     """Sets it up, and returns the function from the coefficients' scale to it."""
 
     def as_ratio(values: Floats) -> Floats:
-        return np.exp(np.clip(values, -2 * _LARGEST, 2 * _LARGEST))
+        return np.exp(np.clip(values, -2 * LARGEST_LOG_RATIO, 2 * LARGEST_LOG_RATIO))
 
     ax.axhline(float(is_ratio), **GUIDE)
     if not is_ratio:
         return np.positive
-    estimates = np.append(frame["estimate"], 0)
-    ends = np.concatenate([estimates, frame["lower"], frame["upper"]])
-    low = max(np.nanmin(ends), min(estimates.min() - 1, -_WIDEST), -_LARGEST)
-    high = min(np.nanmax(ends), max(estimates.max() + 1, _WIDEST), _LARGEST)
+    low, high = log_ratio_range(frame["estimate"], frame[["lower", "upper"]], _WIDEST)
     margin = 0.04 * (high - low) or 1.0
     ratio_axis(ax, np.exp(low - margin), np.exp(high + margin), vertical=True)
     return as_ratio

@@ -17,12 +17,21 @@ from steadfit._paper.lines import REFERENCE, Listing
 from steadfit._paper.listings import listing_of
 from steadfit._result.fit import Fit, Terms
 
-from ._canvas import BLUE, GREY, GUIDE, LITERAL, MOST_LINES, axes, ratio_axis, width_in_points
+from ._canvas import (
+    BLUE,
+    GREY,
+    GUIDE,
+    LITERAL,
+    MOST_LINES,
+    axes,
+    log_ratio_range,
+    ratio_axis,
+    width_in_points,
+)
 
 _GAP, _INDENT = 12, 10  # points
 _SMALLEST_MARKER, _LARGEST_MARKER = 2.5, 11.0  # points
-_WIDEST = float(np.log(1000))  # a limit this far beyond 1 and every estimate becomes an arrow
-_LARGEST = 230.0  # of a log ratio that an axis can show
+_WIDEST = 1000  # a limit this far beyond 1 and every estimate becomes an arrow
 
 
 def forest(
@@ -90,8 +99,7 @@ def _draw_intervals(ax: Axes, listing: Listing) -> None:
     ends = [*estimates, *(end for e in found.values() for end in (e.lower, e.upper))]
     low, high = np.nanmin(ends), np.nanmax(ends)
     if listing.ratio:
-        low = max(low, min(min(estimates) - 1, -_WIDEST), -_LARGEST)
-        high = min(high, max(max(estimates) + 1, _WIDEST), _LARGEST)
+        low, high = log_ratio_range(estimates, ends, _WIDEST)
     is_point = high - low <= (1e-9 if listing.ratio else 0)
     margin = 1.0 if is_point else 0.04 * (high - low)
     place = np.exp if listing.ratio else np.positive
