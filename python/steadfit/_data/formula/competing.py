@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import replace
+from functools import lru_cache
 
 from steadfit._base import InputError
 
@@ -10,6 +11,7 @@ from .parsing import Parsed, parse
 from .quoting import Quoting
 
 
+@lru_cache(maxsize=64)
 def parse_with_competing(
     formula: str, condition: str, names: tuple[str, ...], reserved: frozenset[str]
 ) -> Parsed:
