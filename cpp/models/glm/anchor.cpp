@@ -31,13 +31,7 @@ Vector derivatives_of_basis(int index) {
 }  // namespace
 
 RowTerms shifted_terms(const GlmOutcome& outcome, Span tile, const TileArray& shift) {
-  RowTerms terms = outcome.family->terms(slice(outcome.offset, tile) + shift, outcome.values(tile));
-  if (outcome.weight.size()) {
-    for (TileArray* term : {&terms.loglik, &terms.score, &terms.weight, &terms.slope}) {
-      *term *= slice(outcome.weight, tile);
-    }
-  }
-  return terms;
+  return outcome.terms(tile, slice(outcome.offset, tile) + shift);
 }
 
 GlmAnchor::GlmAnchor(const Glm& model, const Vector& theta) : outcome_(model.outcome()) {

@@ -89,6 +89,16 @@ class GlmLikelihood final : public Likelihood {
 
 }  // namespace
 
+RowTerms GlmOutcome::terms(Span tile, const TileArray& eta) const {
+  RowTerms terms = family->terms(eta, values(tile));
+  if (weight.size()) {
+    for (TileArray* term : {&terms.loglik, &terms.score, &terms.weight, &terms.slope}) {
+      *term *= slice(weight, tile);
+    }
+  }
+  return terms;
+}
+
 std::shared_ptr<const GlmOutcome> GlmOutcome::of_rows(const Indices& rows) const {
   return std::make_shared<GlmOutcome>(GlmOutcome{family, y(rows), optional_rows(weight, rows),
                                                  optional_rows(offset, rows), has_trials});
@@ -102,17 +112,6 @@ TileArray Glm::predictors(Span tile, const Vector& padded_theta) const {
 
 RowTerms Glm::terms(Span tile, const Vector& padded_theta) const {
   return terms_at(tile, predictors(tile, padded_theta));
-}
-
-RowTerms Glm::terms_at(Span tile, const TileArray& eta) const {
-  const Vector& weight = outcome_->weight;
-  RowTerms terms = family().terms(eta, outcome_->values(tile));
-  if (weight.size()) {
-    for (TileArray* term : {&terms.loglik, &terms.score, &terms.weight, &terms.slope}) {
-      *term *= slice(weight, tile);
-    }
-  }
-  return terms;
 }
 
 const Indices& Glm::order() const {

@@ -24,6 +24,8 @@ struct GlmOutcome {
     if (weight.size()) return slice(weight, tile);
     return TileArray::Ones(tile.count);
   }
+  // With their weights, at these linear predictors.
+  RowTerms terms(Span tile, const TileArray& eta) const;
   double count() const { return weight.size() ? weight.sum() : double(y.size()); }
   double total() const { return weight.size() ? weight.dot(y) : y.sum(); }
   double mean_offset() const { return offset.size() ? offset.mean() : 0; }
@@ -41,7 +43,7 @@ class Glm : public Model {
   // For one tile of rows, at padded coefficients: η with its offset, and the weighted terms.
   TileArray predictors(Span tile, const Vector& padded_theta) const;
   RowTerms terms(Span tile, const Vector& padded_theta) const;
-  RowTerms terms_at(Span tile, const TileArray& eta) const;
+  RowTerms terms_at(Span tile, const TileArray& eta) const { return outcome_->terms(tile, eta); }
 
   const Indices& order() const override;
   bool has_plain_columns() const override { return true; }

@@ -29,12 +29,11 @@ std::pair<double, double> own_objective(const Vector& eta, const GlmOutcome& out
                                         double penalty) {
   double loglik = 0, score = 0, weight = 0, slope = 0;
   for_each_tile({0, eta.size()}, [&](Span tile) {
-    const RowTerms terms = outcome.family->terms(slice(eta, tile) + shift, outcome.values(tile));
-    const TileArray each = outcome.weights(tile);
-    loglik += (each * terms.loglik).sum();
-    score += (each * terms.score).sum();
-    weight += (each * terms.weight).sum();
-    slope += (each * terms.slope).sum();
+    const RowTerms terms = outcome.terms(tile, slice(eta, tile) + shift);
+    loglik += terms.loglik.sum();
+    score += terms.score.sum();
+    weight += terms.weight.sum();
+    slope += terms.slope.sum();
   });
   return {loglik + penalty * std::log(weight), score + penalty * slope / weight};
 }
