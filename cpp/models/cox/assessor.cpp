@@ -1,36 +1,12 @@
 #include "models/cox/assessor.hpp"
 
 #include "base/functions.hpp"
+#include "models/cox/rank_weights.hpp"
 
 namespace steadfit {
 namespace {
 
 using TwoSamples = Eigen::Array2d;
-
-// Fenwick's tree of the weight at risk at each rank. Unlike comparable_pairs it serves only totals,
-// for two samples at once, which is several times faster.
-class RanksAtRisk {
- public:
-  explicit RanksAtRisk(int ranks) : at_(ranks, TwoSamples::Zero()), tree_(ranks + 1, at_[0]) {}
-
-  void add(int rank, const TwoSamples& weight) {
-    total_ += weight;
-    at_[rank] += weight;
-    for (int node = rank + 1; node < int(tree_.size()); node += node & -node) tree_[node] += weight;
-  }
-
-  const TwoSamples& total() const { return total_; }
-  // The weight below this rank, and half of that at it.
-  TwoSamples outranked_by(int rank) const {
-    TwoSamples sum = at_[rank] / 2;
-    for (int node = rank; node > 0; node &= node - 1) sum += tree_[node];
-    return sum;
-  }
-
- private:
-  std::vector<TwoSamples> at_, tree_;
-  TwoSamples total_ = TwoSamples::Zero();
-};
 
 // One sample's sums at an event time.
 struct SampleSums {
@@ -82,11 +58,12 @@ class SurvivalAssessor final : public Assessor {
     return eta;
   }
 
+  // Unlike comparable_pairs it finds only totals, which is several times faster.
   std::pair<double, double> concordances(const Indices& rank, const Vector& counts) const override {
     const auto weight = [&](int row) -> TwoSamples {
       return sets_.weight_of(row) * TwoSamples(counts[row], 1);
     };
-    RanksAtRisk at_risk(rank.maxCoeff() + 1);
+    RankWeights<TwoSamples> at_risk(rank.maxCoeff() + 1, TwoSamples::Zero());
     TwoSamples concordant = TwoSamples::Zero(), pairs = concordant;
     for (int t = 0, row = 0, first = 0; t < int(sets_.times.size()); ++t) {
       if (sets_.leaves.size()) {
@@ -99,7 +76,7 @@ class SurvivalAssessor final : public Assessor {
       const RiskSets::EventTime& time = sets_.times[t];
       for (; row < time.first_event; ++row) at_risk.add(rank[row], weight(row));
       for (int i = row; i < time.end; ++i) {
-        concordant += weight(i) * at_risk.outranked_by(rank[i]);
+        concordant += weight(i) * (at_risk.below(rank[i]) + at_risk.at(rank[i]) / 2);
         pairs += weight(i) * at_risk.total();
       }
       for (; row < time.end; ++row) at_risk.add(rank[row], weight(row));

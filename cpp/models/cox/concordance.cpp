@@ -1,49 +1,30 @@
 #include "models/cox/concordance.hpp"
 
 #include "base/task.hpp"
+#include "models/cox/rank_weights.hpp"
 
 namespace steadfit {
 namespace {
 
-constexpr int kStepsBetweenCheckpoints = 1 << 14;
+constexpr int kRanksBetweenCheckpoints = 1 << 14;
 
-// The weight held at each rank, with Fenwick's tree for the weight below a rank.
-class RankWeights {
- public:
-  explicit RankWeights(int ranks) : at_(ranks), tree_(ranks + 1) {}
-
-  void add(int rank, double weight) {
-    if (++steps_ % kStepsBetweenCheckpoints == 0) checkpoint();
-    total_ += weight;
-    at_[rank] += weight;
-    for (size_t node = rank + 1; node < tree_.size(); node += node & (~node + 1)) {
-      tree_[node] += weight;
-    }
-  }
-
-  // The weight below this rank, above it, and at it.
-  Eigen::RowVector3d around(int rank) const {
-    double below = 0;
-    for (int node = rank; node > 0; node &= node - 1) below += tree_[node];
-    return {below, total_ - below - at_[rank], at_[rank]};
-  }
-
- private:
-  std::vector<double> at_, tree_;
-  double total_ = 0;
-  Index steps_ = 0;
-};
+// The weight below this rank, above it, and at it.
+Eigen::RowVector3d around(const RankWeights<double>& weights, int rank) {
+  const double below = weights.below(rank);
+  return {below, weights.total() - below - weights.at(rank), weights.at(rank)};
+}
 
 }  // namespace
 
 RowMatrix comparable_pairs(const RiskSets& sets, const Indices& rank) {
   const Indices sorted_rank = rank(sets.order);
   RowMatrix pairs = RowMatrix::Zero(sets.rows(), 3);
-  RankWeights at_risk(rank.maxCoeff() + 1), events = at_risk;
+  RankWeights<double> at_risk(rank.maxCoeff() + 1, 0), events = at_risk;
 
   // A row's partners with an event are those seen between its joining (+1) and its leaving (−1).
   const auto move = [&](int row, double sign) {
-    const Eigen::RowVector3d seen = events.around(sorted_rank[row]);
+    if (row % kRanksBetweenCheckpoints == 0) checkpoint();
+    const Eigen::RowVector3d seen = around(events, sorted_rank[row]);
     pairs.row(row) -= sign * Eigen::RowVector3d(seen[1], seen[0], seen[2]);
     at_risk.add(sorted_rank[row], sign * sets.weight_of(row));
   };
@@ -54,7 +35,8 @@ RowMatrix comparable_pairs(const RiskSets& sets, const Indices& rank) {
     const RiskSets::EventTime& time = sets.times[t];
     for (; row < time.first_event; ++row) move(row, +1);
     for (int i = row; i < time.end; ++i) {
-      pairs.row(i) += at_risk.around(sorted_rank[i]);
+      if (i % kRanksBetweenCheckpoints == 0) checkpoint();
+      pairs.row(i) += around(at_risk, sorted_rank[i]);
       events.add(sorted_rank[i], sets.weight_of(i));
     }
     for (; row < time.end; ++row) move(row, +1);
