@@ -51,10 +51,7 @@ std::vector<Design::Entry> Design::fill(const Source& source, const Vector& shif
                                         const std::vector<ColumnView>& columns) {
   const Vector padded_shift = padded(shift);
   const Index size = width();
-  // Or all threads would scatter into the same fresh pages at once, and each would clear them.
-  if (position.size() && size > 0) {
-    parallel_tiles(chunks_, 0.1 * values_.size(), [&](Span tile) { values_(tile.first, 0) = 0; });
-  }
+  if (position.size()) touch_pages(values_.data(), values_.size() * sizeof(double));
   const auto sum_chunk = [&](Index c, int) {
     Seen seen{Vector::Zero(size), Vector::Zero(size), {}};
     RowMatrix scratch = RowMatrix::Zero(kTileRows, size);

@@ -13,9 +13,13 @@ Grouping::Grouping(const Indices& codes, const Mask& informative) {
   first_ = sorted.first.head(std::unique(first, first + none + 1) - first);
 }
 
-Indices Grouping::positions() const {
-  auto position = allocate<Indices>(order_.size());
-  for (int row = 0; row < position.size(); ++row) position[order_[row]] = row;
+Indices positions_in(const Indices& order) {
+  const Index rows = order.size();
+  auto position = allocate<Indices>(rows);
+  touch_pages(position.data(), rows * sizeof(int));
+  parallel_tiles({rows, 1}, linear_pass_time(rows, 1), [&](Span tile) {
+    for (Index k = tile.first; k < tile.end(); ++k) position[order[k]] = int(k);
+  });
   return position;
 }
 

@@ -7,6 +7,9 @@ namespace steadfit {
 
 using Mask = Eigen::ArrayX<bool>;
 
+// The inverse of an order: where each row comes in it.
+Indices positions_in(const Indices& order);
+
 // The rows that carry information come first, group by group. The others belong to no group.
 class Grouping {
  public:
@@ -14,7 +17,7 @@ class Grouping {
   Grouping(const Indices& codes, const Mask& informative);
 
   const Indices& order() const { return order_; }  // the given row behind each sorted one
-  Indices positions() const;                       // its inverse
+  Indices positions() const { return positions_in(order_); }
   Index count() const { return first_.size() - 1; }
   Span operator[](Index group) const { return {first_[group], first_[group + 1] - first_[group]}; }
   Index rows() const { return first_[count()]; }  // that are in a group

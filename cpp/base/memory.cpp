@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/task.hpp"
+
 #ifdef __linux__
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,6 +19,19 @@ void ask_for_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size
   const std::uintptr_t first = (from + page - 1) / page * page, end = (from + bytes) / page * page;
   madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
 #endif
+}
+
+void touch_pages(void* start, std::size_t bytes) {
+  constexpr Index kPage = 1 << 12, kHugePage = 1 << 21;
+  constexpr double kNanosecondsForEachByte = 0.05;
+  const Index skipped = reinterpret_cast<std::uintptr_t>(start) % kHugePage, size = bytes;
+  parallel_for(
+      divide_up(skipped + size, kHugePage), kNanosecondsForEachByte * size, [=](Index k, int) {
+        const Index end = std::min(size, (k + 1) * kHugePage - skipped);
+        for (Index at = std::max<Index>(0, k * kHugePage - skipped); at < end; at += kPage) {
+          static_cast<char*>(start)[at] = 0;
+        }
+      });
 }
 
 void copy_past_cache(const double* from, Index count, double* to) {

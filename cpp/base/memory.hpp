@@ -9,6 +9,10 @@ namespace steadfit {
 
 void ask_for_huge_pages(void* start, std::size_t bytes);
 
+// Writes a zero to each page, from all threads. Were they first to scatter values over fresh
+// memory, all would meet the same pages at once, and each would clear them.
+void touch_pages(void* start, std::size_t bytes);
+
 template <class Array, class... Sizes>
 Array allocate(Sizes... sizes) {
   Array array(sizes...);

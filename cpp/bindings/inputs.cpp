@@ -1,3 +1,4 @@
+#include "base/radix_sort.hpp"
 #include "bindings/bindings.hpp"
 
 namespace steadfit::bindings {
@@ -16,17 +17,12 @@ std::optional<Eigen::ArrayX<bool>> misfits(const Values& values, double least, d
   return whole ? found(x.rint().max(least).min(most)) : found(x.max(least).min(most));
 }
 
-// `order` sorts the values. Each that is less than `tolerance` above the last shares its rank.
-py::array_t<int> ranks(const Values& values, const py::array_t<Index>& order, double tolerance) {
-  const auto x = values.unchecked<1>();
-  const auto place = order.unchecked<1>();
-  if (place.size() != x.size()) throw py::value_error("misshapen order");
-  py::array_t<int> result(x.size());
-  int* const rank_of = result.mutable_data();
-  for (int k = 0, rank = 0; k < x.size(); ++k) {
-    rank += k > 0 && x[place[k]] - x[place[k - 1]] >= tolerance;
-    rank_of[place[k]] = rank;
-  }
+py::array_t<int> ranks(const Values& values, double tolerance, int threads) {
+  const Index count = values.size();
+  py::array_t<int> result(count);
+  const double* const from = values.data();
+  int* const to = result.mutable_data();
+  run(threads, {}, [&] { find_ranks(from, count, tolerance, to); });
   return result;
 }
 
@@ -34,7 +30,7 @@ py::array_t<int> ranks(const Values& values, const py::array_t<Index>& order, do
 
 void bind_inputs(py::module_& module) {
   module.def("misfits", misfits, "values"_a, "least"_a, "most"_a, "whole"_a);
-  module.def("ranks", ranks, "values"_a, "order"_a, "tolerance"_a);
+  module.def("ranks", ranks, "values"_a, "tolerance"_a, "threads"_a);
 }
 
 }  // namespace steadfit::bindings

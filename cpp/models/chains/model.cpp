@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "base/grouping.hpp"
 #include "models/chains/likelihood.hpp"
 #include "models/null_fit.hpp"
 
@@ -40,9 +41,7 @@ NullFit ChainModel::null_fit(const Vector&, const NullInputs&) const {
 }
 
 DesignPtr sorted_design(const std::vector<ColumnView>& columns, const RiskSets& sets) {
-  auto position = allocate<Indices>(sets.rows());
-  for (int i = 0; i < position.size(); ++i) position[sets.order[i]] = i;
-  return Design::read(columns, sets.rows(), Constant::kAbsorbed, position);
+  return Design::read(columns, sets.rows(), Constant::kAbsorbed, positions_in(sets.order));
 }
 
 }  // namespace steadfit

@@ -1,5 +1,6 @@
 #include "models/cox/cox.hpp"
 
+#include "base/grouping.hpp"
 #include "models/cox/anchor.hpp"
 #include "models/cox/likelihood.hpp"
 #include "models/cox/shares.hpp"
@@ -10,23 +11,25 @@ namespace steadfit {
 std::shared_ptr<Cox> Cox::read(const std::vector<ColumnView>& columns, const SurvivalData& data,
                                Ties ties) {
   auto sets = std::make_shared<RiskSets>(data, ties);
-  auto position = allocate<Indices>(sets->rows());
-  for (int i = 0; i < position.size(); ++i) position[sets->order[i]] = i;
-  DesignPtr design = Design::read(columns, sets->rows(), Constant::kAbsorbed, position);
+  DesignPtr design =
+      Design::read(columns, sets->rows(), Constant::kAbsorbed, positions_in(sets->order));
   return std::make_shared<Cox>(std::move(design), std::move(sets));
 }
 
 void Cox::predict(const Vector& theta, Vector& eta) const {
   const Vector padded_theta = padded(theta);
   const Index rows = eta.size(), width = design().width();
-  parallel_tiles({rows, width}, linear_pass_time(rows, width), [&](Span tile) {
-    if (design().sparse()) {
-      slice(eta, tile) = design().times(tile, padded_theta);
-    } else {
-      kernels.multiply(raw_rows(design().tile(tile)), padded_theta.data(), &eta[tile.first]);
-    }
-    if (sets_->offset.size()) slice(eta, tile) += slice(sets_->offset, tile);
-  });
+  parallel_tiles({rows, width}, linear_pass_time(rows, width),
+                 [&](Span tile) { predict(tile, padded_theta, eta); });
+}
+
+void Cox::predict(Span tile, const Vector& padded_theta, Vector& eta) const {
+  if (design().sparse()) {
+    slice(eta, tile) = design().times(tile, padded_theta);
+  } else {
+    kernels.multiply(raw_rows(design().tile(tile)), padded_theta.data(), &eta[tile.first]);
+  }
+  if (sets_->offset.size()) slice(eta, tile) += slice(sets_->offset, tile);
 }
 
 std::unique_ptr<Likelihood> Cox::likelihood() const {

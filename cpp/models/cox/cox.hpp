@@ -17,6 +17,8 @@ class Cox final : public Model {
   const RiskSets& risk_sets() const { return *sets_; }
   // Writes Zθ + offset for the first eta.size() sorted rows.
   void predict(const Vector& theta, Vector& eta) const;
+  // The same for one tile of them.
+  void predict(Span tile, const Vector& padded_theta, Vector& eta) const;
 
   const Indices& order() const override { return sets_->order; }
   bool has_plain_columns() const override { return true; }

@@ -15,47 +15,66 @@ EIGEN_DONT_INLINE double running_product(double product, const double* factors, 
   return product;
 }
 
+void fetch_row(const Tile& all, Index row) {
+  constexpr Index kCacheLine = 8;
+  const double* const first = all.data() + row * all.cols();
+  for (Index j = 0; j < all.cols(); j += kCacheLine) Eigen::internal::prefetch(first + j);
+  if (all.cols() > 0) Eigen::internal::prefetch(first + all.cols() - 1);
+}
+
 }  // namespace
 
 CoxLikelihood::CoxLikelihood(const Cox& model)
     : model_(model),
       width_(model.design().width()),
-      sweep_(model.risk_sets()),
-      eta_(allocate<Vector>(model.risk_sets().rows_at_risk())) {}
+      sweep_(model.risk_sets(), width_),
+      eta_(allocate<Vector>(model.risk_sets().rows_at_risk())),
+      chunks_(sweep_.parts().size()) {}
 
-// The sum of term(chunk, scratch).
-template <class Term>
-auto CoxLikelihood::over_chunks(double pass_time(Index, Index), const Term& term) {
-  const double time = pass_time(sweep_.steps(), width_);
-  while (int(scratch_.size()) < worker_count(chunks_.size(), time)) {
+void CoxLikelihood::provide_scratch(double nanoseconds) {
+  while (int(scratch_.size()) < worker_count(chunks_.size(), nanoseconds)) {
     scratch_.emplace_back(width_);
   }
+}
+
+// The sum of term(chunk, scratch), for a term that takes O(p²) time a step.
+template <class Term>
+auto CoxLikelihood::over_chunks(const Term& term) {
+  const double time = gram_pass_time(sweep_.steps(), width_);
+  provide_scratch(time);
   return parallel_sum(chunks_.size(), time,
                       [&](Index c, int worker) { return term(chunks_[c], scratch_[worker]); });
 }
 
 Expansion CoxLikelihood::expand(const Vector& theta, Derivatives derivatives) {
-  model_.predict(theta, eta_);
-  if (eta_.size() == 0 || !sweep_.run(eta_)) return {};
-  const bool wants_information = derivatives == Derivatives::kInformation;
-  Expansion expansion;
-  weights_.find(sweep_, eta_);
-  expansion.loglik = weights_.loglik;
-  cut_chunks();
-  expansion.score = over_chunks(linear_pass_time, [&](Chunk& chunk, Scratch& scratch) {
-                      return sum_score(chunk, wants_information, scratch);
-                    }).head(theta.size());
-  if (!wants_information) return expansion;
+  const Vector padded_theta = padded(theta);
+  const RiskSweep::Visitor visitor{
+      [&](Span rows) { model_.predict(rows, padded_theta, eta_); },
+      [this](Index part, int worker) { sum_score(part, scratch_[worker]); },
+      2 * linear_pass_time(eta_.size(), width_)};
+  provide_scratch(visitor.nanoseconds);
+  if (eta_.size() == 0 || !sweep_.run(eta_, visitor)) return {};
+
+  CompensatedSum loglik;
+  Vector score = Vector::Zero(width_);
+  double later_events = 0;
+  for (auto chunk = chunks_.rbegin(); chunk != chunks_.rend(); ++chunk) {
+    loglik += chunk->loglik;
+    score += chunk->score - later_events * chunk->mean;
+    chunk->later_events = later_events;
+    later_events = chunk->passed_on(later_events);
+  }
+  Expansion expansion{loglik.value(), score.head(theta.size()), {}};
+  if (derivatives == Derivatives::kScore) return expansion;
 
   Vector mean = Vector::Zero(width_);
   for (Chunk& chunk : chunks_) {
     chunk.mean.swap(mean);
     mean += chunk.keep * chunk.mean;
   }
-  tie_moves_.resize(weights_.ties.size(), width_);
-  const RowMatrix gram = over_chunks(gram_pass_time, [&](Chunk& chunk, Scratch& scratch) {
-    return sum_information(chunk, scratch);
-  });
+  if (omega_.size() < sweep_.steps()) omega_ = allocate<Vector>(sweep_.keep().size());
+  const RowMatrix gram =
+      over_chunks([&](Chunk& chunk, Scratch& scratch) { return sum_information(chunk, scratch); });
   Vector feedback = Vector::Zero(width_);
   for (auto chunk = chunks_.rbegin(); chunk != chunks_.rend(); ++chunk) {
     chunk->feedback.swap(feedback);
@@ -67,78 +86,55 @@ Expansion CoxLikelihood::expand(const Vector& theta, Derivatives derivatives) {
 
 PenaltyGradient CoxLikelihood::penalty_gradient(const Matrix& root) {
   const RowMatrix padded_root = padded(root);
-  const PenaltyGradient sums =
-      over_chunks(gram_pass_time, [&](const Chunk& chunk, Scratch& scratch) {
-        return sum_penalty_gradient(chunk, padded_root, scratch);
-      });
+  const PenaltyGradient sums = over_chunks([&](const Chunk& chunk, Scratch& scratch) {
+    return sum_penalty_gradient(chunk, padded_root, scratch);
+  });
   Vector trace = sums.trace.head(root.cols());  // whitened: rootᵀ times the trace wanted
   root.triangularView<Eigen::Upper>().transpose().solveInPlace(trace);
   return {std::move(trace), sums.predictor_variance};
 }
 
-// No cut falls inside a tied group.
-void CoxLikelihood::cut_chunks() {
-  Index count = 0, first_step = 0, first_tie = 0;
-  const Chunks even(sweep_.steps(), width_);
-  for (Index c = 0; c < even.size(); ++c) {
-    Index end_step = even[c].end(), end_tie = first_tie;
-    if (end_step <= first_step) continue;
-    for (; end_tie < Index(weights_.ties.size()) && weights_.ties[end_tie].before < end_step;
-         ++end_tie) {
-      end_step = std::max(end_step, weights_.ties[end_tie].after);
-    }
-    if (count == Index(chunks_.size())) chunks_.emplace_back();
-    Chunk& chunk = chunks_[count++];
-    chunk.steps = {first_step, end_step - first_step};
-    chunk.ties = {first_tie, end_tie - first_tie};
-    first_step = end_step;
-    first_tie = end_tie;
+void CoxLikelihood::sum_score(Index part, Scratch& scratch) {
+  Chunk& chunk = chunks_[part];
+  const Span steps = sweep_.parts()[part].steps;
+  for (Vector* values : {&scratch.residual, &scratch.last_share}) {
+    if (values->size() < steps.count) values->resize(steps.count);
   }
-  chunks_.resize(count);
-}
-
-Vector CoxLikelihood::sum_score(Chunk& chunk, bool with_mean, Scratch& scratch) {
-  Vector score = Vector::Zero(width_);
+  chunk.find(sweep_, sweep_.parts()[part], eta_, scratch.residual.data(),
+             scratch.last_share.data());
+  chunk.score.setZero(width_);
   chunk.mean.setZero(width_);
-  chunk.keep = 1;
-  with_mean = with_mean && chunks_.size() > 1;
-  for_each_tile(chunk.steps, [&](Span tile) {
-    const Tile x = rows_of(tile, scratch);
-    add_rows(x, &weights_.residual[tile.first], score);
-    if (!with_mean) return;
-    TileArray kept_share(tile.count);
-    double keep = 1;
-    for (Index i = tile.count - 1; i >= 0; --i) {
-      kept_share[i] = keep * sweep_.share()[tile.first + i];
-      keep *= sweep_.keep()[tile.first + i];
-    }
-    chunk.mean *= keep;
-    chunk.keep *= keep;
-    add_rows(x, kept_share, chunk.mean);
+  const bool has_successor = &chunk != &chunks_.back();
+  for_each_tile(steps, [&](Span tile) {
+    const Tile x = rows_of(chunk, tile, +1, scratch);
+    add_rows(x, &scratch.residual[tile.first - steps.first], chunk.score);
+    if (has_successor) add_rows(x, &scratch.last_share[tile.first - steps.first], chunk.mean);
   });
-  return score;
 }
 
 RowMatrix CoxLikelihood::sum_information(Chunk& chunk, Scratch& scratch) {
-  const std::vector<Tie>& ties = weights_.ties;
+  const std::vector<Tie>& ties = chunk.ties;
+  const Index tie_count = ties.size();
+  chunk.find_omega(sweep_, chunk.later_events, &omega_[chunk.steps.first]);
+  chunk.tie_moves.resize(tie_count, width_);
   RowMatrix gram = RowMatrix::Zero(model_.design().cols(), width_), &e = scratch.deviations;
   Vector mean = chunk.mean;
   chunk.feedback.setZero(width_);
   chunk.tile_means.resize(tile_count(chunk.steps), width_);
   const bool feeds_back = &chunk != &chunks_.front();
   double keep = 1, keep_before_tie = 1;  // Π κ since the chunk's start
-  Index tie = chunk.ties.first;
+  Index tie = 0;
   bool in_tie = false;
 
   for (Index k = 0; k < tile_count(chunk.steps); ++k) {
     const Span tile = tile_of(chunk.steps, k);
-    const Tile x = rows_of(tile, scratch);
+    const Tile x = rows_of(chunk, tile, +1, scratch);
     chunk.tile_means.row(k) = mean;
     TileArray kept(tile.count);
     for (Index step = tile.first; step < tile.end();) {  // up to each edge of a tied group in turn
-      const Index edge = tie == chunk.ties.end() ? tile.end() + 1
-                         : in_tie                ? ties[tie].after
-                                                 : ties[tie].before;
+      const Index edge = tie == tie_count ? tile.end() + 1
+                         : in_tie         ? ties[tie].after
+                                          : ties[tie].before;
       const Span part{step - tile.first, std::min(edge, tile.end()) - step};
       recur(kernels.recur_forwards, x, &sweep_.keep()[tile.first], &sweep_.share()[tile.first],
             part, mean, e);
@@ -147,7 +143,7 @@ RowMatrix CoxLikelihood::sum_information(Chunk& chunk, Scratch& scratch) {
       }
       step += part.count;
       if (step < edge) continue;
-      auto move = tie_moves_.row(tie).transpose();
+      auto move = chunk.tie_moves.row(tie).transpose();
       if (in_tie) {
         move = mean - move;
         chunk.feedback += (keep_before_tie - keep) * ties[tie++].m2 * move;
@@ -157,14 +153,14 @@ RowMatrix CoxLikelihood::sum_information(Chunk& chunk, Scratch& scratch) {
       }
       in_tie = !in_tie;
     }
-    const auto omega = slice(weights_.omega, tile);
-    add_gram(top_rows(e, tile.count), &weights_.omega[tile.first], gram, tile_after(x));
+    const auto omega = slice(omega_, tile);
+    add_gram(top_rows(e, tile.count), &omega_[tile.first], gram, tile_after(x));
     if (feeds_back) add_rows(top_rows(e, tile.count), kept * omega, chunk.feedback);
   }
 
-  for_each_tile(chunk.ties, [&](Span tile) {
+  for_each_tile({0, tie_count}, [&](Span tile) {
     const auto m2 = [&](Index i) { return ties[tile.first + i].m2; };
-    add_gram(tile_at(tie_moves_, tile), TileArray::NullaryExpr(tile.count, m2), gram);
+    add_gram(tile_at(chunk.tie_moves, tile), TileArray::NullaryExpr(tile.count, m2), gram);
   });
   return gram;
 }
@@ -174,25 +170,25 @@ PenaltyGradient CoxLikelihood::sum_penalty_gradient(const Chunk& chunk, const Ro
                                                     Scratch& scratch) const {
   PenaltyGradient sums{Vector::Zero(width_), 0};
   RowMatrix &e = scratch.deviations, &whitened = scratch.whitened;
-  RowMatrix moves(chunk.ties.count, width_);
-  const Tie* const ties = weights_.ties.data() + chunk.ties.first;
-  for_each_tile({0, chunk.ties.count}, [&](Span tile) {
-    const Tile z =
-        whiten(tile_at(tie_moves_, {chunk.ties.first + tile.first, tile.count}), root, whitened);
+  const std::vector<Tie>& ties = chunk.ties;
+  const Index tie_count = ties.size();
+  RowMatrix moves(tie_count, width_);
+  for_each_tile({0, tie_count}, [&](Span tile) {
+    const Tile z = whiten(tile_at(chunk.tie_moves, tile), root, whitened);
     const auto m3 = [&](Index i) { return ties[tile.first + i].m3; };
     add_rows(z, TileArray::NullaryExpr(tile.count, m3) * squared_norms(z), sums.trace);
     moves.middleRows(tile.first, tile.count) = z;
   });
 
   Vector mean, feedback = root.transpose().lazyProduct(chunk.feedback.head(root.rows()));
-  Index tie = chunk.ties.count - 1;
+  Index tie = tie_count - 1;
   bool in_tie = false;
   for (Index k = tile_count(chunk.steps) - 1; k >= 0; --k) {
     const Span tile = tile_of(chunk.steps, k);
     mean = chunk.tile_means.row(k);
-    const Tile x = rows_of(tile, scratch);
+    const Tile x = rows_of(chunk, tile, -1, scratch);
     const double *keep = &sweep_.keep()[tile.first], *share = &sweep_.share()[tile.first];
-    const double* omega = &weights_.omega[tile.first];
+    const double* omega = &omega_[tile.first];
     recur(kernels.recur_forwards, x, keep, share, {0, tile.count}, mean, e);
     const Tile z = whiten(top_rows(e, tile.count), root, whitened, tile_before(x));
     for (Index end = tile.end(); end > tile.first;) {  // down to each edge of a tied group in turn
@@ -221,10 +217,17 @@ PenaltyGradient CoxLikelihood::sum_penalty_gradient(const Chunk& chunk, const Ro
   return sums;
 }
 
-// The rows that these steps add or remove.
-Tile CoxLikelihood::rows_of(Span tile, Scratch& scratch) const {
+// The rows that these steps add or remove. Those that leave lie anywhere in memory, so the rows of
+// the next tile in this direction are fetched meanwhile.
+Tile CoxLikelihood::rows_of(const Chunk& chunk, Span tile, int direction, Scratch& scratch) const {
   const Design& design = model_.design();
   if (sweep_.in_row_order()) return design.tile(tile, scratch.gathered);
+  const Index next = tile.first + direction * kTileRows;
+  const Index end = std::min(next + kTileRows, chunk.steps.end());
+  if (next >= chunk.steps.first && !design.sparse()) {
+    const Tile all = design.all_rows();
+    for (Index step = next; step < end; ++step) fetch_row(all, sweep_.row(step));
+  }
   return design.gather(sweep_.rows(), tile, scratch.gathered);
 }
 

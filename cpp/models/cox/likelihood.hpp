@@ -34,38 +34,38 @@ class CoxLikelihood final : public Likelihood {
 
  private:
   using Tie = StepWeights::Tie;
-  // Steps that one thread sweeps. Both recurrences are linear, so each chunk first finds what it
-  // alone adds to them, and then learns what flows in from the others.
-  struct Chunk {
-    Span steps, ties;
-    double keep;      // Π κ
-    Vector mean;      // x̄: first what the chunk adds, then its value at the chunk's start
-    Vector feedback;  // F: first what the chunk adds, then its value at the chunk's end
+  // One part of the sweep. The recurrences are linear, so each chunk first finds what it alone adds
+  // to them, and then learns what flows in from the others.
+  struct Chunk : StepWeights {
+    Vector score;
+    double later_events;  // H: what flows in at the chunk's end
+    Vector mean;          // x̄: first what the chunk adds, then its value at the chunk's start
+    Vector feedback;      // F: first what the chunk adds, then its value at the chunk's end
     RowMatrix tile_means;
+    RowMatrix tie_moves;  // Δ
   };
 
   struct Scratch {
     explicit Scratch(Index width)
         : gathered(kTileRows, width), deviations(kTileRows, width), whitened(kTileRows, width) {}
     RowMatrix gathered, deviations, whitened;
+    Vector residual, last_share;  // for a chunk's steps
   };
 
+  void provide_scratch(double nanoseconds);
   template <class Term>
-  auto over_chunks(double pass_time(Index, Index), const Term& term);
-  void cut_chunks();
-  Vector sum_score(Chunk& chunk, bool with_mean, Scratch& scratch);
+  auto over_chunks(const Term& term);
+  void sum_score(Index part, Scratch& scratch);
   RowMatrix sum_information(Chunk& chunk, Scratch& scratch);
   PenaltyGradient sum_penalty_gradient(const Chunk& chunk, const RowMatrix& root,
                                        Scratch& scratch) const;
 
-  Tile rows_of(Span tile, Scratch& scratch) const;
+  Tile rows_of(const Chunk& chunk, Span tile, int direction, Scratch& scratch) const;
 
   const Cox& model_;
   const Index width_;
   RiskSweep sweep_;
-  Vector eta_;
-  StepWeights weights_;
-  RowMatrix tie_moves_;  // Δ
+  Vector eta_, omega_;
   std::vector<Chunk> chunks_;
   std::vector<Scratch> scratch_;  // for each worker
 };

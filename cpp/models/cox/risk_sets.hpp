@@ -32,7 +32,9 @@ struct RiskSets {
   };
 
   Index rows() const { return order.size(); }
-  Index rows_at_risk() const { return times.empty() ? 0 : times.back().end; }
+  // The first row that joins for time t.
+  int first_row(Index t) const { return t ? times[t - 1].end : 0; }
+  Index rows_at_risk() const { return first_row(times.size()); }
   bool starts_stratum(Index t) const { return t == 0 || times[t].stratum != times[t - 1].stratum; }
   double weight_of(Index row) const { return weight.size() ? weight[row] : 1; }
 

@@ -40,8 +40,9 @@ class SparseCoxLikelihood final : public Likelihood {
   Expansion expand(const Vector& theta, Derivatives derivatives) override {
     model_.predict(theta, eta_);
     if (rows_ == 0 || !sweep_.run(eta_)) return {};
-    weights_.find(sweep_, eta_);
-    Expansion expansion{weights_.loglik, sum_of_rows(by_row(weights_.residual)), {}};
+    Vector residual(sweep_.steps()), last_share(sweep_.steps());
+    weights_.find(sweep_, sweep_.whole(), eta_, residual.data(), last_share.data());
+    Expansion expansion{weights_.loglik, sum_of_rows(by_row(residual)), {}};
     if (derivatives == Derivatives::kScore) return expansion;
     theta_ = theta;
     cut_batches();

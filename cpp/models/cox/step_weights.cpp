@@ -1,32 +1,66 @@
 #include "models/cox/step_weights.hpp"
 
-#include "base/memory.hpp"
+#include <tuple>
+
 #include "models/cox/efron.hpp"
 
 namespace steadfit {
 
-void StepWeights::find(const RiskSweep& sweep, const Vector& eta) {
-  const RiskSets& sets = sweep.sets();
-  const Index steps = sweep.steps();
-  if (omega.size() < steps) {
-    omega = allocate<Vector>(sweep.keep().size());
-    residual = allocate<Vector>(sweep.keep().size());
+// Calls body(step, κ, π, H, K) from the last step to the first, and returns H and K before that.
+// `d` is workspace, and the body may write over the entry of its step.
+template <class Body>
+std::pair<double, double> StepWeights::count_events(const RiskSweep& sweep, double later, double* d,
+                                                    const Body& body) const {
+  std::fill_n(d, steps.count, 0);
+  double d_before = 0;
+  const auto d_after = [&](Index taken) -> double& {
+    return taken == steps.first ? d_before : d[taken - 1 - steps.first];
+  };
+  for (Index t = times_.first; t < times_.end(); ++t) {
+    d[sweep.marks()[t].after - 1 - steps.first] = sweep.sets().times[t].weight;
   }
-  // d and wδ for each step, in the places of the results that follow from them.
-  double *const d = omega.data(), *const observed = residual.data();
-  std::fill_n(d, steps, 0);
-  std::fill_n(observed, steps, 0);
+  for (const Tie& tie : ties) {
+    d_after(tie.before) += tie.d_before;
+    d_after(tie.after) -= tie.d_before;
+  }
+
+  const double *const kappa = &sweep.keep()[steps.first], *const pi = &sweep.share()[steps.first];
+  // H = d + κ′H′, two steps at a time because each link of the chain must wait for the last.
+  double H = later, next_kappa = 1, K = 1;
+  Index step = steps.count - 1;
+  for (; step > 0; step -= 2) {
+    const double upper = kappa[step], lower = kappa[step - 1], upper_H = d[step] + next_kappa * H;
+    H = (d[step - 1] + upper * d[step]) + (upper * next_kappa) * H;
+    body(step, upper, pi[step], upper_H, K);
+    body(step - 1, lower, pi[step - 1], H, K * upper);
+    K *= upper * lower;
+    next_kappa = lower;
+  }
+  if (step == 0) {
+    H = d[0] + next_kappa * H;
+    body(0, kappa[0], pi[0], H, K);
+    K *= kappa[0];
+  }
+  return {d_before + kappa[0] * H, K};
+}
+
+void StepWeights::find(const RiskSweep& sweep, const RiskSweep::Part& part, const Vector& eta,
+                       double* residual, double* last_share) {
+  const RiskSets& sets = sweep.sets();
+  steps = part.steps;
+  times_ = part.times;
   ties.clear();
+  std::fill_n(residual, steps.count, 0);
 
   CompensatedSum sum;
-  for_each_tile({0, Index(sets.times.size())}, [&](Span tile) {
+  for_each_tile(times_, [&](Span tile) {
     double terms = 0;
     for (Index t = tile.first; t < tile.end(); ++t) {
       const RiskSets::EventTime& time = sets.times[t];
       const RiskSweep::Mark& mark = sweep.marks()[t];
-      d[mark.after - 1] = time.weight;
       const auto add_event = [&](int k) {
-        const double weight = observed[mark.before + k] = sets.weight_of(time.first_event + k);
+        const double weight = sets.weight_of(time.first_event + k);
+        residual[mark.before - steps.first + k] = weight;
         terms += weight * (eta[time.first_event + k] - mark.log_total);
       };
       add_event(0);  // most times have no other, and are faster without the loop
@@ -36,30 +70,24 @@ void StepWeights::find(const RiskSweep& sweep, const Vector& eta) {
       const EfronSums efron(mark.rest, time.risk_rows);
       terms -= each * efron.log_fraction;
       if (mark.rest == 0) continue;
-      ties.push_back({mark.before, mark.after, each * efron.m2, each * efron.m3});
-      d[mark.before - 1] += each * efron.without;
-      d[mark.after - 1] -= each * efron.without;
+      ties.push_back(
+          {mark.before, mark.after, each * efron.without, each * efron.m2, each * efron.m3});
     }
     sum += terms;
   });
   loglik = sum.value();
 
-  const double *const keep = sweep.keep().data(), *const share = sweep.share().data();
-  const auto finish = [&](Index step, double H) {
-    residual[step] = observed[step] - share[step] * H;
-    omega[step] = keep[step] * share[step] * H;
-  };
-  // H = d + κ′H′, two steps at a time because each link of the chain must wait for the last.
-  double H = 0, next_keep = 0;
-  Index step = steps - 1;
-  for (; step > 0; step -= 2) {
-    const double upper = d[step] + next_keep * H;
-    H = (d[step - 1] + keep[step] * d[step]) + (keep[step] * next_keep) * H;
-    next_keep = keep[step - 1];
-    finish(step, upper);
-    finish(step - 1, H);
-  }
-  if (step == 0) finish(0, d[0] + next_keep * H);
+  std::tie(own_events_, keep) =
+      count_events(sweep, 0, last_share, [=](Index step, double, double pi, double H, double K) {
+        residual[step] -= pi * H;
+        last_share[step] = pi * K;
+      });
+}
+
+void StepWeights::find_omega(const RiskSweep& sweep, double later, double* omega) const {
+  count_events(sweep, later, omega, [=](Index step, double kappa, double pi, double H, double) {
+    omega[step] = kappa * pi * H;
+  });
 }
 
 }  // namespace steadfit

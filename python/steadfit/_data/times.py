@@ -14,11 +14,9 @@ def tie_tolerance(earliest: float, latest: float) -> float:
     return RELATIVE_TIE * float(max(-earliest, latest))
 
 
-def time_ranks(times: Floats) -> NDArray[np.int32]:
+def time_ranks(times: Floats, threads: int = 1) -> NDArray[np.int32]:
     """Ranks from 0, equal for tied times."""
-    order = times.argsort()
-    tolerance = tie_tolerance(times[order[0]], times[order[-1]])
-    return _core.ranks(times, order, tolerance or np.inf)
+    return _core.ranks(times, tie_tolerance(times.min(), times.max()) or np.inf, threads)
 
 
 def has_no_length(start: Floats, stop: Floats) -> Bools:

@@ -81,7 +81,7 @@ class Cox(Kind):
         intercept: bool,
         threads: int,
     ) -> _core.Model:
-        times = *ranked_times(rows), rows.y, rows.strata
+        times = *ranked_times(rows, threads), rows.y, rows.strata
         steps = rows.frequencies if rows.efron_steps is None else rows.efron_steps
         sizes = weights, steps, rows.offset
         return _core.Cox(blocks, len(rows), self.is_efron, *times, *sizes, threads)
@@ -170,13 +170,13 @@ def comparable_pairs(model: _core.Model, risk: Floats) -> Floats:
     return _core.comparable_pairs(model, time_ranks(risk))
 
 
-def ranked_times(rows: Rows) -> tuple[Array, Array | None]:
+def ranked_times(rows: Rows, threads: int = 1) -> tuple[Array, Array | None]:
     """The ranks of the stop times, and of any start times."""
     assert rows.time is not None
     if rows.start is None:
-        stop, start = time_ranks(rows.time), None
+        stop, start = time_ranks(rows.time, threads), None
     else:
-        stop, start = time_ranks(np.concatenate([rows.time, rows.start])).reshape(2, -1)
+        stop, start = time_ranks(np.concatenate([rows.time, rows.start]), threads).reshape(2, -1)
         if (stop == start).any():
             raise InputError(
                 f"The row that stops at {rows.time[stop == start][0]:.15g} starts then too, "
