@@ -122,7 +122,10 @@ Solution fit(ProblemPtr problem, const FitOptions& options) {
     start = first_point(*problem, *objective, options);
   }
   const bool began_neutral = start.theta == problem->start();
-  Maximum maximum = maximize(*objective, std::move(start), {}, tolerance);
+  std::optional<KeptPenaltyGradient> after_pilot;
+  if (!began_neutral && !options.init) after_pilot.emplace(*objective, start);
+  Objective& first = after_pilot ? static_cast<Objective&>(*after_pilot) : *objective;
+  Maximum maximum = maximize(first, std::move(start), {}, tolerance);
 
   const bool finite = tolerance.predictor_variance == kInfinity;
   if (const auto root = finite ? refining_root(*problem, maximum.point) : std::nullopt) {

@@ -39,7 +39,7 @@ std::vector<LevelPeak> Penalized::level_peaks(const Point& point) {
   return likelihood_->level_peaks(point.theta, penalty_);
 }
 
-Point Penalized::at(const Vector& theta) {
+Point Penalized::at(const Vector& theta, const Point* nearby) {
   checkpoint();
   Point point;
   point.theta = theta;
@@ -53,7 +53,10 @@ Point Penalized::at(const Vector& theta) {
   point.gradient = point.score;
   double value = point.loglik;
   if (penalty_ > 0 || point.levels) {
-    const PenaltyGradient log_det = likelihood_->penalty_gradient(point.root);
+    const PenaltyGradient log_det =
+        nearby ? PenaltyGradient{(nearby->gradient - nearby->score) / penalty_,
+                                 nearby->predictor_variance}
+               : likelihood_->penalty_gradient(point.root);
     value += penalty_ * (2 * factor->diagonal().array().log().sum() + log_det.adjustment);
     if (point.levels) value += penalty_ * log_of(point.levels->weight.array()).sum();
     point.gradient += penalty_ * log_det.trace;
@@ -65,6 +68,17 @@ Point Penalized::at(const Vector& theta) {
   }
   if (std::isfinite(value) && point.gradient.allFinite()) point.value = value;
   return point;
+}
+
+Point KeptPenaltyGradient::at(const Vector& theta) {
+  const Point& last = last_exact_;
+  if (exact_.penalty() > 0 && has_observed_information() && last.valid() && !last.layout &&
+      !last.levels && last.predictor_variance < tuning::kKeptGradientVariance) {
+    const Vector move = theta - last.theta;
+    const double change = last.predictor_variance * std::sqrt(move.dot(last.information * move));
+    if (change <= tuning::kKeptGradientError) return exact_.at(theta, &last);
+  }
+  return last_exact_ = exact_.at(theta);
 }
 
 Point FixedInformation::at(const Vector& theta) {

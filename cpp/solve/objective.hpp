@@ -66,7 +66,9 @@ class Penalized final : public Objective {
   Penalized(const Penalized& other, double penalty)
       : Penalized(other.likelihood_, other.coordinates(), other.information_kind(), penalty) {}
 
-  Point at(const Vector& theta) override;
+  Point at(const Vector& theta) override { return at(theta, nullptr); }
+  // The same with the penalty's gradient and the variances of a nearby point, if one is given.
+  Point at(const Vector& theta, const Point* nearby);
   bool has_observed_information() const override {
     return information_kind() == Information::kObserved;
   }
@@ -77,6 +79,24 @@ class Penalized final : public Objective {
  private:
   std::shared_ptr<Likelihood> likelihood_;
   double penalty_;
+};
+
+// The exact objective, but for the penalty's gradient. That takes a pass of its own, and on large
+// data it hardly changes in the last steps, so it is kept for as long as it is sure to be accurate.
+class KeptPenaltyGradient final : public Objective {
+ public:
+  // `start` is a point of the exact objective.
+  KeptPenaltyGradient(Penalized& exact, Point start)
+      : Objective(exact.coordinates(), exact.information_kind()),
+        exact_(exact),
+        last_exact_(std::move(start)) {}
+
+  Point at(const Vector& theta) override;
+  bool has_observed_information() const override { return exact_.has_observed_information(); }
+
+ private:
+  Penalized& exact_;
+  Point last_exact_;
 };
 
 // An O(np) stand-in for the exact objective near an anchor: the exact l, but the anchor's

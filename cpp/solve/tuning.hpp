@@ -69,6 +69,11 @@ constexpr double kEstimateDecrement = 1e-10;
 // While an estimate diverges each step moves some predictor by about 1, so a small move proves that
 // it is finite. One row at most reaches the bound, so it is looser the more rows there are.
 constexpr double kMovePerRow = 1e-12, kTightestMove = 1e-10, kLoosestMove = 3e-8;
+// Over d standard errors the penalty's gradient changes by at most about v d, and mostly by a
+// fiftieth of that. After a pilot fit it is kept within this, which leaves a ray its 5e-5.
+constexpr double kKeptGradientError = 3e-5;
+// A larger v comes from rare events or a rare group, where the change is near its bound.
+constexpr double kKeptGradientVariance = 0.02;
 // Past this v the information of an unpenalized fit nears its rounding error, and proves nothing.
 constexpr double kDivergingVariance = 1e9;
 // Under separation the weight gathers on a few rows, among which the columns may be collinear. With
