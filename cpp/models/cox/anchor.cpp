@@ -23,10 +23,7 @@ std::unique_ptr<CoxAnchor> CoxAnchor::at(const Cox& model, std::shared_ptr<const
   if (sets->weight.size()) anchor->risk.array() *= sets->weight.array();
   anchor->time = sums.time();
   anchor->total = exp_of(sums.log_total().array());
-  anchor->first_risk_row.setZero(times + 1);
-  for (Index t = 0; t < times; ++t) {
-    anchor->first_risk_row[t + 1] = anchor->first_risk_row[t] + sets->times[t].risk_rows;
-  }
+  anchor->first_risk_row = sets->first_risk_rows();
 
   // A row that makes up its whole risk set holds no information, however many events it expects.
   anchor->weight = sums.up(sums.count());

@@ -24,10 +24,7 @@ CoxClusterShares::CoxClusterShares(const CoxShares& shares, const Clusters& clus
       triangle_(width_ * (width_ + kLanes) / 2) {
   const Index times = sets_.times.size(), rows = sets_.rows_at_risk();
   const Vector& log_total = shares.sums_.log_total();
-  first_risk_row_.setZero(times + 1);
-  for (Index t = 0; t < times; ++t) {
-    first_risk_row_[t + 1] = first_risk_row_[t] + sets_.times[t].risk_rows;
-  }
+  first_risk_row_ = sets_.first_risk_rows();
   Vector log_unit(times);
   rescale_.resize(times);
   for (Index t = times - 1; t >= 0; --t) {
@@ -97,8 +94,7 @@ void CoxClusterShares::walk(Span clusters) {
       kernels.add_square(mean, width_, 1, tied_membership(j, tied) * hazard_[k], for_tied.data());
     }
 
-    const Index first_row = t ? sets_.times[t - 1].end : 0;
-    while (remaining > 0 && wanted[remaining - 1] >= first_row) {
+    while (remaining > 0 && wanted[remaining - 1] >= sets_.first_row(t)) {
       const Index row = wanted[--remaining];
       if (remaining % kRowsBetweenCheckpoints == 0) checkpoint();
       const bool whole = can_subtract(row);

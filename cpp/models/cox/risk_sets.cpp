@@ -141,6 +141,12 @@ RiskSets::RiskSets(const SurvivalData& data, Ties ties)
   }
 }
 
+Indices RiskSets::first_risk_rows() const {
+  Indices first = Indices::Zero(times.size() + 1);
+  for (Index t = 0; t < Index(times.size()); ++t) first[t + 1] = first[t] + times[t].risk_rows;
+  return first;
+}
+
 RiskSets::Intervals RiskSets::intervals() const {
   Intervals result{Indices::Zero(rows()), Indices::Zero(rows())};
   int stratum_end = int(times.size());

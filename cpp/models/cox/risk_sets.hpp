@@ -37,6 +37,8 @@ struct RiskSets {
   Index rows_at_risk() const { return first_row(times.size()); }
   bool starts_stratum(Index t) const { return t == 0 || times[t].stratum != times[t - 1].stratum; }
   double weight_of(Index row) const { return weight.size() ? weight[row] : 1; }
+  // Of each event time, and then their number.
+  Indices first_risk_rows() const;
 
   // Each sorted row is at risk at the times t with enters ≤ t < leaves.
   struct Intervals {

@@ -115,7 +115,7 @@ bool CoxSweep::sum_risk_sets() {
   constexpr double kLargestFall = 1e6;
   TiltedSums others(mean_.rows(), width_), tied = others, mixed = others;
   double highest = 0;
-  for (Index t = 0, first = 0; t < Index(sets_.times.size()); first = sets_.times[t++].end) {
+  for (Index t = 0; t < Index(sets_.times.size()); ++t) {
     const RiskSets::EventTime& time = sets_.times[t];
     if (t % kTileRows == 0) checkpoint();
     if (sets_.starts_stratum(t)) {
@@ -126,7 +126,7 @@ bool CoxSweep::sum_risk_sets() {
         tilt({sets_.leaving[k], 1}, -1, others);
       }
     }
-    tilt({first, time.first_event - first}, 1, others);
+    tilt({sets_.first_row(t), time.first_event - sets_.first_row(t)}, 1, others);
     tied.all.setZero();
     tilt({time.first_event, time.end - time.first_event}, 1, tied);
 

@@ -3,6 +3,7 @@
 #include "base/linalg.hpp"
 #include "base/row_variances.hpp"
 #include "base/sparse_columns.hpp"
+#include "models/cox/efron.hpp"
 #include "models/cox/likelihood.hpp"
 #include "models/glm/level_peaks.hpp"
 #include "solve/tuning.hpp"
@@ -62,8 +63,7 @@ class SparseCoxLikelihood final : public Likelihood {
     return result;
   }
 
-  // A level's share P of each risk set is the mean of a logistic row, with the information P(1 −
-  // P).
+  // A level's share P of each risk set acts as a logistic mean, with the information P(1 − P).
   std::vector<LevelPeak> level_peaks(const Vector& theta, double penalty) override {
     if (theta != theta_) expand(theta, Derivatives::kInformation);
     const Index count = layout_->levels.size() + 1;

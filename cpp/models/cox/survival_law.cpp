@@ -12,7 +12,7 @@ namespace steadfit {
 std::vector<Stratum> strata_of(const RiskSets& sets) {
   std::vector<Stratum> strata;
   for (Index t = 0; t < Index(sets.times.size()); ++t) {
-    if (sets.starts_stratum(t)) strata.push_back({{t ? sets.times[t - 1].end : 0, 0}, {t, 0}});
+    if (sets.starts_stratum(t)) strata.push_back({{sets.first_row(t), 0}, {t, 0}});
     strata.back().rows.count = sets.times[t].end - strata.back().rows.first;
     ++strata.back().times.count;
   }
@@ -87,7 +87,7 @@ class SurvivalOutcomes {
       followed_[times.end() - 1] = 1;
       for (Index t = times.end() - 1; t > times.first; --t) {
         const double survivors = sets.times[t].first_event - rows.first;
-        followed_[t - 1] = followed_[t] * (sets.times[t - 1].end - rows.first) / survivors;
+        followed_[t - 1] = followed_[t] * (sets.first_row(t) - rows.first) / survivors;
       }
       for (Index k = 0, t = times.first; k < times.count; ++k) {
         while (followed_[t] * double(times.count) < double(k)) ++t;

@@ -1,6 +1,5 @@
-// A GLM's likelihood with the levels of its largest factor eliminated
-// (solve/level_information.hpp). With x̃ a row's other columns less their weighted mean in its level
-// g:
+// A GLM's likelihood with its largest factor's levels eliminated, as in level_information.hpp.
+// With x̃ a row's other columns less their weighted mean in its level g:
 //
 //     D_g = Σ W          S = Σ W x̃ x̃ᵀ          q = xᵀI⁻¹x = 1 / D_g + x̃ᵀS⁻¹x̃
 #pragma once
