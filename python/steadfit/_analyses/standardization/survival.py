@@ -23,6 +23,7 @@ from .population import Nodes, Population
 
 _LARGEST_LOG_HAZARD = 7.0  # survival is 0 in double precision beyond it
 _LARGEST_CONDENSED = 8.0  # past this hazard, a polynomial's error is too large a part of survival
+_SMALL_HAZARD = 0.01  # if all are below it, survival is held as its distance from 1
 _ALL_BUT_ROUNDING = 1 - 1e-9
 FLOOR_TAIL = 0.025  # the floor of survival at another level is a power of that at this one
 
@@ -283,10 +284,11 @@ def _survival(nodes: Nodes, log_hazards: Floats) -> tuple[Survival, Floats]:
     log_baseline = _of_patterns(log_hazards, nodes.pattern)
     hazard = np.add(nodes.eta[:, None], log_baseline, order="F")  # long columns are the fast layout
     np.exp(np.minimum(hazard, _LARGEST_LOG_HAZARD, out=hazard), out=hazard)
-    is_high = hazard.min(axis=0) < 1
-    rest = np.expm1(np.negative(hazard, out=hazard))
-    rest[:, ~is_high] = np.exp(hazard[:, ~is_high])
-    hazard *= is_high + rest
+    is_high = hazard.max(axis=0) < _SMALL_HAZARD
+    rest = np.exp(np.negative(hazard, out=hazard))
+    changes = np.expm1(hazard[:, is_high])
+    hazard *= rest
+    rest[:, is_high] = changes
     return Survival(is_high.astype(float), rest), hazard
 
 

@@ -155,11 +155,11 @@ class Baseline(Steps):
     def influence(self, weights: Floats) -> Floats:
         """Each row's effect at fixed coefficients, on the quantity of each column of weights."""
         sums = self._sums
-        shares = weights[self._order.argsort()[sums.time_of_risk_row]] * self._shares[:, None]
-        influence = np.negative(sums.up(shares), order="F")  # a column is used whole
-        observed = sums.at_events(shares / sums.count[:, None]) * sums.weights[sums.events, None]
-        for column, values in zip(influence.T, observed.T, strict=True):
-            column[sums.events] += values
+        shares = weights[self._order.argsort()[sums.time_of_risk_row]]
+        shares *= -self._shares[:, None]
+        influence = sums.up(shares)
+        shares /= sums.count[:, None]
+        influence[sums.events] -= sums.at_events(shares) * sums.weights[sums.events, None]
         return influence
 
     def influence_on_logs(self, patterns: Patterns, times: Floats, log_hazards: Floats) -> Floats:
