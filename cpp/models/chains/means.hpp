@@ -10,10 +10,8 @@ class ChainMeans {
   // Both must outlive this.
   ChainMeans(const ChainModel& model, const ChainSweep& sweep);
 
-  // The rows of the design that these steps add.
-  Tile rows_of(Span steps);
-  // e: each of these rows less its chain's mean before it. The steps are one whole tile, and
-  // `mean` is carried from the tile before.
+  // e: each row that these steps add, less its chain's mean before it. The steps are one whole
+  // tile, and `mean` is carried from the tile before.
   Tile step_deviations(Span steps, Vector& mean);
   // Keeps the means of the parts that end in the tile whose deviations were just found.
   void keep_parts(Span steps);
@@ -24,6 +22,8 @@ class ChainMeans {
   RowMatrix tie_moves;        // δ
 
  private:
+  Tile rows_of(Span steps);
+
   const ChainModel& model_;
   const RiskChains& chains_;
   const ChainSweep& sweep_;

@@ -32,6 +32,19 @@ struct RiskChains {
     return {first_part[set], first_part[set + 1] - first_part[set]};
   }
 
+  // Goes from the first step to the last. After each, it visits the parts that end there.
+  template <class AtPart, class AtStep>
+  void walk(const AtPart& at_part, const AtStep& at_step) const {
+    Index step = 0;
+    for (const Index k : by_step) {
+      for (; step <= part[k].step; ++step) {
+        if (step % (16 * kTileRows) == 0) checkpoint();
+        at_step(step, Index{row[step]});
+      }
+      at_part(k);
+    }
+  }
+
   // Goes from the last step to the first. Before each, it visits the parts that end there.
   template <class AtPart, class AtStep>
   void walk_back(const AtPart& at_part, const AtStep& at_step) const {

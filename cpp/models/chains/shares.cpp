@@ -59,13 +59,10 @@ void ChainShares::centre_in_strata(RowMatrix& rows) const {
 void ChainShares::find_origins() {
   origins_ = allocate<RowMatrix>(chains_.parts(), z_.cols());
   Row mean = Row::Zero(z_.cols());
-  Index step = 0;
-  for (const int k : chains_.by_step) {
-    for (; step <= chains_.part[k].step; ++step) {
-      mean = sweep_.keep[step] * mean + sweep_.share[step] * z_.row(chains_.row[step]);
-    }
-    origins_.row(k) = mean - deviations_.row(k);
-  }
+  chains_.walk([&](Index k) { origins_.row(k) = mean - deviations_.row(k); },
+               [&](Index step, Index row) {
+                 mean = sweep_.keep[step] * mean + sweep_.share[step] * z_.row(row);
+               });
 }
 
 double ChainShares::spread_of(Index part) const {
@@ -128,15 +125,11 @@ void ChainShares::find_pseudo_rows(const RowMatrix& shift_rows) {
 void ChainShares::find_pseudo_spread(const RowMatrix& mean_shifts, const RowMatrix& shift_rows) {
   Vector leverage_of_part(chains_.parts());
   double per_event = 0;  // the chain's mean of leverage over expected events
-  Index step = 0;
-  for (const int k : chains_.by_step) {
-    for (; step <= chains_.part[k].step; ++step) {
-      const int row = chains_.row[step];
-      per_event *= sweep_.keep[step];
-      if (expected_[row] > 0) per_event += sweep_.share[step] / expected_[row] * leverage_[row];
-    }
-    leverage_of_part[k] = sweep_.count[k] * per_event;
-  }
+  const auto at_part = [&](Index k) { leverage_of_part[k] = sweep_.count[k] * per_event; };
+  chains_.walk(at_part, [&](Index step, Index row) {
+    per_event *= sweep_.keep[step];
+    if (expected_[row] > 0) per_event += sweep_.share[step] / expected_[row] * leverage_[row];
+  });
   const auto squares = [](const RowMatrix& values, const Vector& weight) {
     return product(values.transpose(), RowMatrix(weight.asDiagonal() * values));
   };

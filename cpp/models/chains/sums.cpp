@@ -14,14 +14,10 @@ ChainSums::ChainSums(const RiskChains& chains, const Vector& eta, const Vector& 
 RowMatrix ChainSums::down(const Eigen::Ref<const RowMatrix>& values) const {
   RowMatrix of_sets = RowMatrix::Zero(chains_.set_count(), values.cols());
   Eigen::RowVectorXd mean = Eigen::RowVectorXd::Zero(values.cols());
-  Index step = 0;
-  for (const int k : chains_.by_step) {
-    for (; step <= chains_.part[k].step; ++step) {
-      if (step % (16 * kTileRows) == 0) checkpoint();
-      mean = sweep_.keep[step] * mean + sweep_.share[step] * values.row(chains_.row[step]);
-    }
-    of_sets.row(chains_.part[k].set) += sweep_.fraction[k] * mean;
-  }
+  chains_.walk([&](Index k) { of_sets.row(chains_.part[k].set) += sweep_.fraction[k] * mean; },
+               [&](Index step, Index row) {
+                 mean = sweep_.keep[step] * mean + sweep_.share[step] * values.row(row);
+               });
   auto means = allocate<RowMatrix>(time_.size(), values.cols());
   for (Index k = 0; k < time_.size(); ++k) {
     means.row(k) =
