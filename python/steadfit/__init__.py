@@ -10,7 +10,7 @@ from ._fitting.formulas import cox, fine_gray, glm, logistic, ols
 from ._inference.covariance import HAC
 from ._inference.significance import Contrast, Test
 from ._result.fit import Fit
-from ._result.predictor import Predictor
+from ._result.predictor import Predictor, load
 from ._result.proportional_odds import ProportionalOddsCheck
 
 __version__ = VERSION
@@ -78,7 +78,6 @@ if typing.TYPE_CHECKING:
     from ._data.candidates.plink import Genotypes, read_plink
     from ._fitting.outcomes import scan_outcomes
     from ._paper.table import PaperTable, paper_table
-    from ._result.saving.files import load
     from ._result.survival.concordance import Concordance
     from ._result.survival.proportionality import PHCheck
 else:
@@ -96,7 +95,6 @@ else:
         "._analyses.scan": ("scan",),
         "._analyses.selection": ("Selection", "Stability", "select"),
         "._analyses.validation": ("Validation", "validate"),
-        "._result.saving.files": ("load",),
         "._result.survival.concordance": ("Concordance",),
         "._result.survival.proportionality": ("PHCheck",),
     }

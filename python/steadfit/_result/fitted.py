@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 from steadfit._base import Floats
 from steadfit._data.blocks import dense
@@ -17,9 +16,6 @@ from .predictions.new_rows import NewRows, design_of, new_rows, offset_argument
 from .predictions.risk import Coefficients, coefficients_for
 from .predictions.variance import degrees_of, is_robust
 from .survival.baseline import Baseline
-
-if TYPE_CHECKING:
-    from .saving.format import Saved
 
 
 class FittedEquation(Equation):
@@ -99,8 +95,3 @@ class FittedEquation(Equation):
 
     def sheet(self) -> Sheet:
         return summarize(self._inference)
-
-    def saved(self, times: object, limits: bool) -> Saved:
-        from .saving.writing import saved_form
-
-        return saved_form(self, times, limits)

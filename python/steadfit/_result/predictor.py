@@ -334,8 +334,9 @@ class Predictor:
             InputError: The formula has a function that a saved file cannot hold.
         """
         from .saving.files import write
+        from .saving.writing import saved_form
 
-        write(self._equation.saved(times, flag(limits, "limits")), path)
+        write(saved_form(self._equation, times, flag(limits, "limits")), path)
 
     def __repr__(self) -> str:
         return self._equation.sheet().text()
@@ -356,11 +357,23 @@ class Predictor:
             )
 
 
+def load(path: str | os.PathLike[str]) -> Predictor:
+    """Read a model that [`save`][steadfit.Predictor.save] wrote. No code in the file is run.
+
+    Raises:
+        InputError: The file is missing, damaged, too large, or of a newer format.
+    """
+    from .saving.files import read
+
+    return Predictor(read(path))
+
+
 def without_rows(model: Predictor, *, limits: bool) -> Predictor:
     """What saving and loading it would give."""
     from .saving.loaded import LoadedEquation
+    from .saving.writing import saved_form
 
-    return Predictor(LoadedEquation(model._equation.saved(None, limits)))
+    return Predictor(LoadedEquation(saved_form(model._equation, None, limits)))
 
 
 def read_only(array: AnyArray) -> AnyArray:

@@ -14,7 +14,6 @@ import numpy as np
 
 from steadfit._base import VERSION, InputError
 from steadfit._base.sizes import MAX_SAVED_BYTES
-from steadfit._result.predictor import Predictor
 
 from .checks import require
 from .format import FORMAT, FORMAT_VERSION, Saved
@@ -25,12 +24,7 @@ _Numbers = _Number | list[_Number | list[_Number | list[_Number]]]
 _HEADER = ("format", "version", "written_by", "sha256")
 
 
-def load(path: str | os.PathLike[str]) -> Predictor:
-    """Read a model that [`save`][steadfit.Predictor.save] wrote. No code in the file is run.
-
-    Raises:
-        InputError: The file is missing, damaged, too large, or of a newer format.
-    """
+def read(path: str | os.PathLike[str]) -> LoadedEquation:
     file = _path(path)
     name = repr(os.fspath(path))
     if not os.path.isfile(file):
@@ -49,7 +43,7 @@ def load(path: str | os.PathLike[str]) -> Predictor:
         if version <= FORMAT_VERSION:
             content = {key: part for key, part in document.items() if key not in _HEADER}
             require(document.get("sha256") == checksum(content), "it does not match its checksum")
-            return Predictor(_equation(content))
+            return _equation(content)
     except (ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(
             f"{name} is damaged, or is not a saved steadfit model: {str(error)[:200].rstrip('.')}. "

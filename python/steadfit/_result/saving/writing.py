@@ -11,6 +11,7 @@ from steadfit._data.omission import Omission
 from steadfit._data.varying import Patterns
 from steadfit._inference.profile import failures_as_nan
 from steadfit._models.catalogue import name_of
+from steadfit._result.equation import Equation
 from steadfit._result.fitted import FittedEquation
 from steadfit._result.predictions.variance import common_degrees
 from steadfit._result.survival.baseline import Baseline
@@ -18,6 +19,7 @@ from steadfit._result.survival.curves import require_unsplit
 
 from . import format as saved
 from .format import SAVED_LEVEL
+from .loaded import LoadedEquation
 from .values import written
 
 _TESTED_ROWS = 200
@@ -25,7 +27,10 @@ _SAME_VALUE = 1e-11  # of an omission's probe, whose largest values are near 1
 _MOST_SEEN = 20
 
 
-def saved_form(equation: FittedEquation, times: object, limits: bool) -> saved.Saved:
+def saved_form(equation: Equation, times: object, limits: bool) -> saved.Saved:
+    if isinstance(equation, LoadedEquation):
+        return equation.saved(times, limits)
+    assert isinstance(equation, FittedEquation)
     problem, baseline = equation.problem, None
     try:
         if not isinstance(times, list | tuple) or times:
