@@ -221,15 +221,17 @@ Solution alternate(Shape score, const Problem& counts, FitOptions options) {
 }  // namespace
 
 NegativeBinomialModel::NegativeBinomialModel(DesignPtr design, GlmOutcome outcome, double alpha)
-    : Glm(std::move(design), with_alpha(std::move(outcome), alpha)), alpha_(alpha) {}
+    : Glm(std::move(design), with_alpha(std::move(outcome), alpha)) {}
+
+double NegativeBinomialModel::alpha() const { return alpha_of(*outcome().family); }
 
 ModelPtr NegativeBinomialModel::with_design(DesignPtr design) const {
-  return std::make_shared<NegativeBinomialModel>(std::move(design), outcome(), alpha_);
+  return std::make_shared<NegativeBinomialModel>(std::move(design), outcome(), alpha());
 }
 
 ModelPtr NegativeBinomialModel::with_rows(const Indices& rows) const {
   return std::make_shared<NegativeBinomialModel>(design().with_rows(rows), *outcome().of_rows(rows),
-                                                 alpha_);
+                                                 alpha());
 }
 
 Solution fit_with_shape(const Glm& counts, FitOptions options) {

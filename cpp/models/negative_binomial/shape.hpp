@@ -11,12 +11,9 @@ class NegativeBinomialModel final : public Glm {
  public:
   NegativeBinomialModel(DesignPtr design, GlmOutcome outcome, double alpha);
 
-  double alpha() const { return alpha_; }  // 1 / shape, so 0 for Poisson counts
+  double alpha() const;  // 1 / shape, so 0 for Poisson counts
   ModelPtr with_design(DesignPtr design) const override;
   ModelPtr with_rows(const Indices& rows) const override;
-
- private:
-  double alpha_;
 };
 
 // The solution's model is a NegativeBinomialModel at the estimated shape. Throws DependentColumns.
