@@ -124,7 +124,7 @@ def _check(problem: Problem, kind: str, has_clusters: bool) -> None:
     if kind == "augmented" and not (kind in allowed and spec.firth):
         raise InputError(
             "cov='augmented' is logistf's covariance, for logistic fits with firth=True only. "
-            "Use cov='model'."
+            "Leave cov out."
         )
     if kind not in allowed:
         for_rows = listing([other for other in allowed if other not in POWERS], limit=10)

@@ -113,7 +113,7 @@ class Stacking(Categorical, Within):
         raise InputError(
             "A probability needs its group's intercepts, which this fit does not estimate. "
             "predict(kind='response') gives those of the fitted rows, and kind='link' compares any "
-            "rows within a group. For more, fit with C(g) in place of strata(g)."
+            "rows within a group. If the groups are large, fit with C(g) in place of strata(g)."
         )
 
     def residuals(self, fit: Fitted, kind: str) -> Floats:

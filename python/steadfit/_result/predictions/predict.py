@@ -124,7 +124,7 @@ def prediction_kind(problem: Problem, kind: str | None) -> str:
         raise InputError(
             "A mean or a risk needs its group's intercept, which this fit does not estimate. "
             "predict(kind='response') gives those of the fitted rows, and kind='link' compares any "
-            "rows within a group. For more, fit with C(g) in place of strata(g)."
+            "rows within a group. If the groups are large, fit with C(g) in place of strata(g)."
         )
     if choice(kind, "kind", ("link", "response", "risk", "flac", "flic")) not in model.predictions:
         remedy = f"{model.wording.curve}(data, times)" if model.is_timed else "kind='response'"
