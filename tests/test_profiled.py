@@ -31,14 +31,20 @@ def fit(model, data=DATA, terms="x + treated + offset(shift)", **more):
     return sf.glm(f"{outcome} ~ {terms} | {groups}", data, **options, **more)
 
 
+def with_foregone_pair(x, shift=0.0):
+    """Its case has much the higher linear predictor."""
+    pair = DATA[:2].assign(firm=100, case=[0, 1], x=[-x, x], treated=0.0, shift=[-shift, shift])
+    return pd.concat([DATA, pair], ignore_index=True)
+
+
 class Definition:
     """Group by group, from the law and the inverse link alone."""
 
-    def __init__(self, model, found, firth):
+    def __init__(self, model, data, found, firth):
         _, outcome, groups = MODELS[model]
         self.model, self.shape, self.firth = model, found.shape, firth
         self.is_binary = outcome == "case"
-        parts = [part for _, part in DATA.groupby(groups) if len(part) > 1]
+        parts = [part for _, part in data.groupby(groups) if len(part) > 1]
         self.parts = [
             (part[["x", "treated"]].to_numpy(), part["shift"].to_numpy(), y, part.index)
             for part in parts
@@ -115,7 +121,8 @@ class Definition:
             within = X - np.average(X, axis=0, weights=weight)
             if self.is_binary and self.held is not None:  # Severini's term
                 covariance = self.held[k][2] @ (slope / variance)
-                total += np.log(self.observed(eta, y).sum()) / 2 - np.log(covariance)
+                gain = np.log(self.observed(eta, y).sum()) / 2 - np.log(covariance)
+                total += gain * min(1, self.held[k][3].sum() / 0.03)
             yield total, within * score[:, None], self.factor(k) * (within.T * weight) @ within
 
     def objective(self, beta):
@@ -141,8 +148,9 @@ def climb(objective, beta):
     [("gamma", False), ("negative_binomial", True), ("probit", True), ("cloglog", False)],
 )
 def test_the_fit_is_its_definition(model, firth):
-    found = fit(model, firth=firth, cov="model")
-    definition = Definition(model, found, firth)
+    data = with_foregone_pair(1, 2.7) if MODELS[model][1] == "case" else DATA
+    found = fit(model, data, firth=firth, cov="model")
+    definition = Definition(model, data, found, firth)
     assert_close(slope_of(definition.objective, found.coef) * found.se, 0, 1e-6)
 
     _, scores, informations = zip(*definition.shares(found.coef), strict=True)
@@ -153,12 +161,12 @@ def test_the_fit_is_its_definition(model, firth):
 
     null = found.coef + 2 * found.se
     ratio = 2 * (definition.objective(found.coef) - definition.objective(null)) / dispersion
-    moved = DATA.assign(shift=DATA["shift"] + DATA[["x", "treated"]] @ null)
+    moved = data.assign(shift=data["shift"] + data[["x", "treated"]] @ null)
     test = fit(model, moved, firth=firth, cov="model").test("x", "treated", method="lr")
     assert_allclose(test.statistic, ratio, rtol=1e-5)
 
     if not firth:
-        years = np.concatenate([DATA.year[part[3]] for part in definition.parts])
+        years = np.concatenate([data.year[part[3]] for part in definition.parts])
         totals = pd.DataFrame(np.vstack(scores)).groupby(years).sum().to_numpy() @ bread
         assert_allclose(found.with_cov("CR0", cluster="year").vcov, totals.T @ totals, rtol=1e-5)
 
@@ -289,6 +297,23 @@ def test_groups_without_information_are_counted_and_change_nothing(model):
     assert_close([padded.coef, padded.se], [plain.coef, plain.se], 1e-7)
     assert "without information" in str(padded)
     assert_close([padded.residuals(kind)[-2:] for kind in ("pearson", "deviance")], 0, 1e-7)
+
+
+@pytest.mark.parametrize("model", ["probit", "cloglog"])
+@pytest.mark.parametrize("distance", [100, 1000])
+def test_a_group_whose_outcomes_are_certain_changes_nothing(model, distance):
+    plain = fit(model, firth=False)
+    padded = fit(model, with_foregone_pair(distance), firth=False)
+    assert_close([*padded.coef, padded.loglik], [*plain.coef, plain.loglik], 1e-6)
+
+
+@pytest.mark.parametrize("model", ["probit", "cloglog"])
+def test_intercepts_are_found_far_in_the_tails(model):
+    for seed in range(20):
+        data = simulate(model, 10, 30, seed=seed)
+        far = np.random.default_rng(seed).lognormal(0, 2.5, len(data))
+        data = data.assign(far=far, case=data.case & (far < 2) | (far < 0.1))
+        assert np.isfinite(fit(model, data, "x + far", firth=False).se).all()
 
 
 @each_model

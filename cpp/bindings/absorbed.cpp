@@ -105,6 +105,7 @@ void bind_absorbed(py::module_& module) {
                              [](const Profiled& model) { return alpha_of(*model.held().family); })
       .def_property_readonly("dispersion", profiled_dispersion)
       .def("bend_slopes", bend_slopes, "eta"_a);
+  module.attr("VARIANCE_FOR_FULL_GAIN") = kVarianceForFullGain;
   module.def("fit_corrected", second_fit, "first"_a, "has_dispersion"_a, "threads"_a);
 }
 

@@ -6,7 +6,7 @@ import numpy
 import numpy.typing
 import scipy.sparse
 import typing
-__all__: list[str] = ['Absorbed', 'Assessor', 'Bootstrap', 'Categorical', 'ChainModel', 'ClusterMeat', 'Conditional', 'Cox', 'CrossedConditional', 'ExactTies', 'FineGray', 'FollowUp', 'Glm', 'GroupedModel', 'Meat', 'Model', 'NegativeBinomial', 'NullFit', 'Partition', 'Performance', 'Profiled', 'RiskSums', 'Sandwich', 'Scanner', 'Solution', 'Stacked', 'TimeVaryingCox', 'best_subsets', 'binary_assessor', 'bootstrap_choices', 'comparable_pairs', 'evidence_from', 'family_terms', 'fit', 'fit_corrected', 'fit_partitioned', 'fit_with_shape', 'flac', 'kernels', 'least_deviance', 'misfits', 'progress_of_draw', 'ranks', 'rows_with_information', 'runnable_kernels', 'running_means', 'shared_estimate', 'survival_assessor', 'validate', 'variance_of_pairs', 'without_penalty']
+__all__: list[str] = ['Absorbed', 'Assessor', 'Bootstrap', 'Categorical', 'ChainModel', 'ClusterMeat', 'Conditional', 'Cox', 'CrossedConditional', 'ExactTies', 'FineGray', 'FollowUp', 'Glm', 'GroupedModel', 'Meat', 'Model', 'NegativeBinomial', 'NullFit', 'Partition', 'Performance', 'Profiled', 'RiskSums', 'Sandwich', 'Scanner', 'Solution', 'Stacked', 'TimeVaryingCox', 'VARIANCE_FOR_FULL_GAIN', 'best_subsets', 'binary_assessor', 'bootstrap_choices', 'comparable_pairs', 'evidence_from', 'family_terms', 'fit', 'fit_corrected', 'fit_partitioned', 'fit_with_shape', 'flac', 'kernels', 'least_deviance', 'misfits', 'progress_of_draw', 'ranks', 'rows_with_information', 'runnable_kernels', 'running_means', 'shared_estimate', 'survival_assessor', 'validate', 'variance_of_pairs', 'without_penalty']
 class Model:
     def columns(self, threads: typing.SupportsInt | typing.SupportsIndex) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]:
         ...
@@ -313,3 +313,4 @@ def variance_of_pairs(pair_sums: typing.Annotated[numpy.typing.ArrayLike, numpy.
     ...
 def without_penalty(solution: Solution) -> Solution:
     ...
+VARIANCE_FOR_FULL_GAIN: float = 0.03

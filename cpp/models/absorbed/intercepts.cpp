@@ -24,13 +24,15 @@ class InterceptSearch {
     const double newton = score / curvature;
     is_done_ = std::abs(newton) < kInterceptError || high_ - low_ < kInterceptError;
     if (is_done_) return 0;
-    const bool is_fast = std::abs(newton) < kSlowInterceptSteps * last_;
+    const bool is_slow = !(std::abs(newton) < kSlowInterceptSteps * last_);
     double move = newton;
     if (last_ == 0) {
       move = std::clamp(newton, -kFirstInterceptMove, kFirstInterceptMove);
-    } else if (!is_fast || place_ + newton <= low_ || place_ + newton >= high_) {
-      move =
-          high_ - low_ < kInfinity ? (low_ + high_) / 2 - place_ : std::copysign(2 * last_, score);
+    } else if (high_ - low_ == kInfinity) {
+      is_doubling_ = is_doubling_ || is_slow;
+      if (is_doubling_) move = std::copysign(2 * last_, score);
+    } else if (is_slow || place_ + newton <= low_ || place_ + newton >= high_) {
+      move = (low_ + high_) / 2 - place_;
     }
     place_ += move;
     last_ = std::abs(move);
@@ -39,7 +41,7 @@ class InterceptSearch {
 
  private:
   double place_ = 0, last_ = 0, low_ = -kInfinity, high_ = kInfinity;
-  bool is_done_ = false;
+  bool is_done_ = false, is_doubling_ = false;
 };
 
 // It solves a few groups side by side, so that their rows fill tiles.
@@ -70,8 +72,10 @@ class InterceptSolver {
     for_each_tile(span, [&](Span tile) {
       const TileArray eta = slice(rows_.eta, tile), weight = outcome_.weights(tile);
       const RowTerms terms = family_.terms(eta, outcome_.values(tile));
-      const TileArray kappa = terms.slope / terms.weight.max(std::numeric_limits<double>::min()) -
-                              family_.link_shape(eta).bend;
+      const TileArray log_slope =
+          terms.slope / terms.weight.max(std::numeric_limits<double>::min());
+      // Only rounding takes it past 1, far in a tail. The search would then stop at once.
+      const TileArray kappa = (log_slope - family_.link_shape(eta).bend).max(-1).min(1);
       loglik += (weight * terms.loglik).sum();
       slice(rows_.kappa, tile) = kappa;
       slice(rows_.score, tile) = weight * terms.score;

@@ -5,6 +5,7 @@ namespace {
 
 constexpr int kMostDispersionSteps = 100;
 constexpr double kDispersionError = 1e-13;
+constexpr double kLeastFactor = 1e-8;  // or weights that are already tiny would underflow
 
 // For shares, c = μ′/μ + μ′/(1 − μ). Those two differ by κ − ξ, and their product is W.
 struct ScoreScale {
@@ -29,7 +30,7 @@ SmallGroups::SmallGroups(const AbsorbedRows& data, const Family& family, const P
   const Span all{0, grouping.rows()};
   if (has_dispersion) dispersion_ = gamma_dispersion(grouping, first);
 
-  const Vector kappa = first.kappa.cwiseAbs().cwiseMin(1);  // only rounding takes it past 1
+  const Vector kappa = first.kappa.cwiseAbs();
   factor_.resize(all.count);
   for (Index group = 0; group < grouping.count(); ++group) {
     const Span own = grouping[group];
@@ -38,15 +39,24 @@ SmallGroups::SmallGroups(const AbsorbedRows& data, const Family& family, const P
       return (slice(first.weight, own) * values).sum() / total;
     };
     const double size = mean(slice(kappa, own)), squared = mean(slice(kappa, own).square());
-    slice(factor_, own) =
+    const double factor =
         (information + dispersion_ * (size - squared)) / (information + dispersion_ * size);
+    slice(factor_, own) = std::max(factor, kLeastFactor);
   }
 
   if (family.mean_range().highest == kInfinity) return;  // only shares need the gain
   held_share_ = shares_in_groups(grouping, first.weight);
+  Vector variance(all.count);  // V = W / c²
   for_each_tile(all, [&](Span tile) {
-    slice(held_share_, tile) /= ScoreScale(outcome, family, first, tile).value;
+    const TileArray scale = ScoreScale(outcome, family, first, tile).value;
+    slice(held_share_, tile) /= scale;
+    slice(variance, tile) = slice(first.weight, tile) / scale.square();
   });
+  gain_weight_.resize(grouping.count());
+  for (Index group = 0; group < grouping.count(); ++group) {
+    const double of_total = slice(variance, grouping[group]).sum();
+    gain_weight_[group] = std::min(prior_[group], of_total / kVarianceForFullGain);
+  }
 }
 
 // The squared Pearson residuals of m gamma outcomes sum to (m − 1) m φ / (m + φ) on average. That
@@ -94,11 +104,11 @@ void SmallGroups::add_gain(const AbsorbedRows& data, const Family& family,
     double gain = 0;
     for (Index group = runs[r].first; group < runs[r].end(); ++group) {
       const Span own = grouping[group];
-      const double prior = prior_[group];
+      const double weight = gain_weight_[group];
       const double observed = slice(rows.observed, own).sum(), held = slice(covariance, own).sum();
-      gain += prior * std::log(std::sqrt(observed / prior) / held);
-      slice(rows.score, own) += prior / (2 * observed) * slice(observed_slope, own) -
-                                prior / held * slice(covariance, own) * slice(rows.kappa, own);
+      gain += weight * std::log(std::sqrt(observed / prior_[group]) / held);
+      slice(rows.score, own) += weight / (2 * observed) * slice(observed_slope, own) -
+                                weight / held * slice(covariance, own) * slice(rows.kappa, own);
     }
     return gain;
   };

@@ -7,7 +7,9 @@
 //
 //     ½ log Σ j  −  log (Σ μ̂′ c / Σ Ŵ),
 //
-// where j is the observed weight, c = μ′/V, and hats mark what is held at a first estimate.
+// where j is the observed weight, c = μ′/V, and hats mark what is held at a first estimate. That
+// term falls without end as a group's predictors part, though such a group comes to say nothing. So
+// it is multiplied by min(1, Σ V̂ / 0.03), or one outlying group would pull the slopes towards 0.
 //
 // An intercept also follows the noise of the observed weights, which takes up some curvature. With
 // the dispersion φ, the group's information is then about γ Σ W x̃ x̃ᵀ, where
@@ -21,6 +23,9 @@
 #include "models/absorbed/intercepts.hpp"
 
 namespace steadfit {
+
+// From simulation. At ten times this, ordinary small groups lose too much of their correction.
+constexpr double kVarianceForFullGain = 0.03;
 
 class SmallGroups {
  public:
@@ -40,7 +45,8 @@ class SmallGroups {
   Vector prior_;  // each group's weight
   double dispersion_ = 1;
   Vector factor_;
-  Vector held_share_;  // μ̂′ / Σ Ŵ; empty if there is no gain
+  Vector held_share_;   // μ̂′ / Σ Ŵ; empty if there is no gain
+  Vector gain_weight_;  // each group's
 };
 
 }  // namespace steadfit

@@ -33,6 +33,7 @@ _MOST_BIAS = 0.5  # in standard errors. A 95% interval then still covers 92% of 
 _MODERATE_EFFECTS = 0.5
 _CLEAR_EVIDENCE = 3  # standard errors of an estimated bias
 _TINY = 1e-200  # a floor under weights
+_ONE_SHAPE = ("one shape assumed",)  # in small groups, no sandwich makes up for several
 
 
 class Profiling(Absorbing):
@@ -109,7 +110,8 @@ class ProfiledGamma(Profiling, Gamma):
         super().__init__(factors)
         self.wording = self.wording._replace(
             method="gamma regression with a log link, by the likelihood of the ratios within "
-            "groups, with a moment estimate of the dispersion"
+            "groups, with a moment estimate of the dispersion",
+            details=_ONE_SHAPE,
         )
 
     def dispersion(self, fit: Fitted) -> float:
@@ -189,7 +191,8 @@ class ProfiledNegativeBinomial(Profiling, AbsorbedPoisson, NegativeBinomial):
         super().__init__(factors)
         self.wording = self.wording._replace(
             method="negative binomial regression{penalty}, and estimated the shape by the "
-            "adjusted profile likelihood (Cox and Reid 1987)"
+            "adjusted profile likelihood (Cox and Reid 1987)",
+            details=_ONE_SHAPE,
         )
 
     def without_shape(self) -> Kind:
@@ -251,9 +254,12 @@ class ProfiledBinomial(Profiling, Binomial):
     def predicted_bias(self, fit: Fitted) -> float:
         """The correction removes a share δ of each effect, and leaves a bias of about δ²."""
         eta = self.predictors(fit)
-        weight = self.terms(eta, fit.rows.response).weight
+        groups, (mean, _, _, weight) = fit.rows.factors[0], self.terms(eta, fit.rows.response)
+        variance = np.bincount(groups, mean * (1 - mean) * fit.rows.copies)[groups]
         removed = _noise(fit, weight, -_profiled(fit.solution.model).bend_slopes(eta) / 2)
-        share = removed * np.minimum(removed, 1) + self._hidden_steepness(fit, eta, weight)
+        left = removed * np.minimum(removed, 1)
+        left *= np.minimum(variance / _core.VARIANCE_FOR_FULL_GAIN, 1)  # as the correction fades
+        share = left + self._hidden_steepness(fit, eta, weight)
         return _bias_of_small_groups(fit, eta, weight, share)
 
     def _hidden_steepness(self, fit: Fitted, eta: Floats, weight: Floats) -> Floats:
