@@ -23,6 +23,7 @@ class Design(NamedTuple):
     level: float = 0  # the mean intercept
     shape: float | None = None
     strength: float = 1  # a factor on both effects
+    is_skewed: bool = False  # the measurement, so that some groups' outcomes are all but certain
 
 
 DESIGNS = [
@@ -47,6 +48,9 @@ DESIGNS = [
             Design(link, 50, 10),
             Design(link, 25, 20),
             Design(link, 25, 20, strength=3),
+            Design(link, 30, 5, strength=3),
+            Design(link, 30, 5, strength=4),
+            Design(link, 50, 10, is_skewed=True),
             Design(link, 500, 10, rare),
             Design(link, 100, 50, 1.3 * rare),
         )
@@ -59,6 +63,8 @@ def draw(rng, design):
     groups = np.repeat(range(design.groups), design.size)
     level, n = rng.normal(size=design.groups)[groups], len(groups)
     X = np.column_stack([rng.random(n) < expit(level - 0.5), rng.normal(size=n) + level])
+    if design.is_skewed:
+        X[:, 1] = np.exp(X[:, 1])
     eta = X @ TRUTH * design.strength + design.level + 0.6 * level
     if design.shape is None:
         risk = ndtr(eta) if design.model == "probit" else -np.expm1(-np.exp(eta))
@@ -90,7 +96,10 @@ def main(draws):
             means = np.mean(results, axis=0)
             covers, clustered = (f"{a:.1%}, {b:.1%}" for a, b in (means[:2], means[2:4]))
             shape = f"{1 / means[4]:.2f}" if design.shape else ""
-        name = design.model.replace("_", " ") + ", strong effects" * (design.strength > 1)
+        name = design.model.replace("_", " ") + f", effects × {design.strength}" * (
+            design.strength > 1
+        )
+        name += ", skewed" * design.is_skewed
         cells = name, f"{design.groups:,} of {design.size}", f"{design.level:.2g}"
         cells += f"{design.shape or ''}", shape, f"{len(results) / draws:.0%}", covers, clustered
         print(f"| {' | '.join(cells)} |", flush=True)
