@@ -327,3 +327,14 @@ def test_large_strata_are_refused_with_advice_that_works():
     parts = sf.multinomial("y ~ x + strata(person, part)", data)
     dummies = sf.multinomial("y ~ x + C(person)", data)
     assert np.abs((parts.coef - dummies.coef[1::4]) / parts.se).max() < 0.5
+
+
+def test_a_level_with_only_some_effects_does_not_join_the_reference():
+    data = simulate_visits(levels=3)
+    is_rare = (data.groupby("person").y.transform("max") < 2) & (data.index % 2 == 0)
+    data["drug"] = np.where(is_rare, "c", np.where(data.x > 0, "b", "a"))
+    formula = "y ~ drug + strata(person)"
+    with pytest.raises(sf.InputError, match=r"'drug\[T.c\]' is constant .* only some of its"):
+        sf.multinomial(formula, data)
+    assert not sf.multinomial(formula, data[~is_rare]).omitted
+    assert sf.multinomial(formula, data, dependent="drop").omitted == ("drug[T.c]",)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit._base import ConvergenceError, Floats, InputError
+from steadfit._base import ConvergenceError, Floats, InputError, listing
 from steadfit._data.blocks import Columns, picked, stacked
 from steadfit._data.omission import Dependence, find_dependence
 from steadfit._models import Problem
@@ -44,7 +44,7 @@ def fit_omitting(
         encoder = encoder.without(omission) if encoder else None
         return replace(problem, encoder=encoder, omission=omission)
 
-    return _fit_independent(problem, blocks, init, without).estimate
+    return _fit_independent(problem, blocks, init, without, drop_any=drop_any).estimate
 
 
 class Reduced(NamedTuple):
@@ -63,6 +63,8 @@ def _fit_independent(
     blocks: Sequence[Columns],
     init: Floats | None,
     without: Callable[[Dependence], Problem],
+    *,
+    drop_any: bool = False,
 ) -> Reduced:
     first, failure = int(problem.spec.intercept), None
     try:
@@ -100,7 +102,20 @@ def _fit_independent(
             if not error._dependent or error._dependent[-1] < first:
                 raise
             *others, last = (kept[j] - first for j in error._dependent if j >= first)
+            if problem.spec.within and problem.comparisons and not drop_any:
+                raise _partly_dependent(problem, [first + j for j in (*others, last)]) from None
             known[last] = tuple(others)
             continue
         aliased = {first + i for j, others in dependence.relations.items() for i in (*others, j)}
         return Reduced(estimate, coefficients, set(problem.coefficients_of(sorted(aliased))))
+
+
+def _partly_dependent(problem: Problem, columns: Sequence[int]) -> InputError:
+    """Such a column is not redundant: without it, a factor's level would join the reference."""
+    *others, last = (problem.columns[j] for j in columns)
+    cause = f"a combination of {listing(others)}" if others else "constant"
+    return InputError(
+        f"Column {last!r} is {cause}{problem.kind.wording.compared}, so only some of its "
+        "coefficients can be estimated. Merge rare levels of the term or of the outcome, or leave "
+        'out their rows. dependent="drop" takes all its effects to be 0.'
+    )
