@@ -165,3 +165,49 @@ def test_hundreds_of_columns_go_in_one_refit(monkeypatch):
     assert len(fit.omitted) > 200
     assert len(calls) == 2
     assert_allclose(fit.predict(data), pd.DataFrame(data).groupby(["a", "b"]).y.transform("mean"))
+
+
+def cells(empty):
+    """Level B raises y by 0, 1 and 3 at u, v and w. Its rows at one of those are moved to v."""
+    rng = np.random.default_rng(0)
+    a, b = rng.choice(list("ABC"), 300), rng.choice(list("uvw"), 300)
+    y = (a == "B") * ((b == "v") + 3 * (b == "w")) + rng.normal(0, 0.1, 300)
+    return pd.DataFrame({"y": y, "a": a, "b": np.where((a == "B") & (b == empty), "v", b)})
+
+
+def table_lines(fit):
+    return [" ".join(line.split()) for line in str(sf.paper_table(fit)).splitlines()]
+
+
+def test_a_table_gives_no_effect_in_an_empty_cell():
+    known, unknown = (sf.ols("y ~ a * b", cells(empty)) for empty in "wu")
+    assert known.omitted == unknown.omitted
+    assert_allclose([known.coef[1], unknown.coef[1]], [0, 3], atol=0.1)
+    assert "Not estimable" not in str(sf.paper_table(known))
+    _, heading, _, of_b, of_c, *rest = table_lines(unknown)
+    assert heading == "a (at b = u)"  # without a test
+    assert of_b.endswith("Not estimable")
+    assert " to " in of_c
+    assert rest[-1].endswith("the reference of 'a: B × b: v': 'a: B × b: w'.")
+    assert "changes the meaning of 'a[T.B]', 'a[T.B]:b[T.v]'." in str(unknown)
+    with pytest.raises(sf.InputError, match="for different reasons"):
+        sf.pool([known, unknown])
+
+
+def test_a_table_names_the_level_that_replaces_a_reference_without_information():
+    data = cells("v").assign(g=lambda d: np.where(d.a == "A", 9, d.index % 5))
+    lines = table_lines(sf.ols("y ~ a | g", data))
+    assert not any("Reference" in line for line in lines)
+    assert lines[-1] == "Omitted as redundant, and so the reference of 'a: B': 'a: C'."
+
+
+def test_a_column_that_stands_in_for_an_omitted_one_has_no_effect():
+    data = panel()
+    with pytest.raises(sf.InputError, match="'treated' is not estimable"):
+        sf.subgroups(sf.ols("y ~ treated + C(unit)", data, dependent="drop"), "treated", data.x > 0)
+    X = np.column_stack([data.x, data.treated, data.period, data.treated + data.period])
+    fit = sf.arrays.ols(X, data.y, dependent="drop")
+    assert_allclose(sf.effect(fit, "x0", [0, 1]).estimate, fit.coef[1])
+    for analysis in sf.effect, sf.standardize:
+        with pytest.raises(sf.InputError, match="'x1' alone is not estimable"):
+            analysis(fit, "x1")

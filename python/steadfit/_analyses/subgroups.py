@@ -266,6 +266,11 @@ def _refuse_interactions(problem: Problem, label: str) -> None:
             "Fit the model without the interaction or the other transforms: subgroups() adds the "
             "interaction that it tests."
         )
+    if not problem.displaced.isdisjoint(problem.terms[label]):
+        raise InputError(
+            f"The effect of {label!r} is not estimable: other terms make it up, and it only stands "
+            "in for an omitted column of theirs. Fit the model without those terms."
+        )
 
 
 def _interaction_note(problem: Problem) -> str:

@@ -61,6 +61,16 @@ class Omission:
         slack = self._slack(np.abs(X) + np.abs(reference))
         return np.asarray(np.abs((X - reference) @ self.probe) <= slack)
 
+    def require_separable(self, name: str) -> None:
+        """Refuse to change a column alone, if the fitted rows only change it with others."""
+        column = self.columns.index(name)
+        if tied := [self.columns[j] for j, others in self.relations.items() if column in others]:
+            raise InputError(
+                f"The effect of {name!r} alone is not estimable: it would need the omitted "
+                f"{listing(tied)}, which it helps to make up. Fit without that, if it is to change "
+                f"along with {name!r}."
+            )
+
     @property
     def differs_between_risk_sets(self) -> bool:
         """Whether the omitted columns are confounded with the shape of a baseline hazard."""

@@ -130,6 +130,13 @@ class Problem:
         return {label: tuple(first + j for j in term.columns) for label, term in terms}
 
     @cached_property
+    def displaced(self) -> frozenset[int]:
+        """The coefficients that stand in for omitted columns of other terms."""
+        altered = self.encoder.altered if self.encoder else {}
+        own = (j for j, name in enumerate(self.columns) if not altered.get(name, True))
+        return frozenset(self.coefficients_of(own))
+
+    @cached_property
     def weight_scale(self) -> float:
         """The mean of the weights in the likelihood.
 

@@ -11,7 +11,7 @@ from steadfit._analyses.effects import Effect
 from steadfit._base import InputError, listing
 from steadfit._summary.labels import Labeller
 
-from .lines import Cell, cell_of
+from .lines import NOT_ESTIMABLE, Cell, cell_of
 
 _LONGEST_REMARK = 29
 
@@ -42,7 +42,7 @@ def row_cell(row: Mapping[Any, Any], facts: Mapping[Any, Any]) -> tuple[Cell, st
     if math.isnan(effect.estimate):
         if len(row["status"]) <= _LONGEST_REMARK:
             return Cell(remark=row["status"].capitalize()), ""
-        return Cell(remark="Not estimable"), row["status"]
+        return Cell(remark=NOT_ESTIMABLE), row["status"]
     if facts["exponentiated"]:
         with np.errstate(divide="ignore"):
             estimate, lower, upper = np.log([effect.estimate, effect.lower, effect.upper]).tolist()

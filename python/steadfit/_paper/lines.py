@@ -10,6 +10,7 @@ from steadfit._summary.summary import NOT_CONVERGED_NOTE
 MARK = "†"
 GAP_MARK = "‡"
 REFERENCE = "Reference"
+NOT_ESTIMABLE = "Not estimable"
 SEPARATED = "The data are separated, so these estimates rest partly on the penalty."
 
 

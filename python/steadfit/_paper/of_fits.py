@@ -11,14 +11,14 @@ from steadfit._analyses.effects import Effect, effects, require_refittable
 from steadfit._analyses.levels import level_counts, two_values
 from steadfit._analyses.pooling import Pooled, fits_of, notes_for_table
 from steadfit._analyses.univariable import fit_alone
-from steadfit._base import InputError, Ints, joined
+from steadfit._base import InputError, Ints, joined, listing
 from steadfit._data.blocks import dense
 from steadfit._inference.lookup import chosen_columns
 from steadfit._models import Problem
 from steadfit._result.fit import Fit, Terms
 from steadfit._summary.labels import Labeller, count_heading, curves
 
-from .lines import REFERENCE, Cell, Line, Listing, cell_of, counts_text
+from .lines import NOT_ESTIMABLE, REFERENCE, Cell, Line, Listing, cell_of, counts_text
 
 _NONLINEAR = "Nonlinear"
 
@@ -44,7 +44,7 @@ def of_fit(
     adjusted = dict(zip(columns, effects(fit, level, columns), strict=True))
     writer, lines = _Writer(fit, labeller), list[Line]()
     for entry in entries:
-        models = [_cells(fit, entry.own, [adjusted[j] for j in entry.shown], level)]
+        models = [_cells(fit, entry.own, {j: adjusted[j] for j in entry.shown}, level)]
         if univariable:
             models.insert(0, _unadjusted_cells(fit, entry, level))
         if entry.section and not (lines and lines[-1].section == entry.section):
@@ -98,20 +98,25 @@ def _unadjusted_cells(fit: Fit | Pooled, entry: _Entry, level: float) -> list[Ce
     each = tuple(fit_alone(one, entry.term) for one in fits_of(fit))
     alone = Pooled(each) if isinstance(fit, Pooled) else each[0]
     own, shown = ([alone.names.index(fit.names[j]) for j in js] for js in (entry.own, entry.shown))
-    return _cells(alone, own, effects(alone, level, shown), level)
+    return _cells(alone, own, dict(zip(shown, effects(alone, level, shown), strict=True)), level)
 
 
-def _cells(fit: Fit | Pooled, own: Sequence[int], rows: list[Effect], level: float) -> list[Cell]:
+def _cells(
+    fit: Fit | Pooled, own: Sequence[int], rows: Mapping[int, Effect], level: float
+) -> list[Cell]:
     """The term's heading, with its joint test unless only a part is shown, and then these rows."""
-    heading = Cell()
-    if not rows or len(rows) == len(own) > 1:
+    heading, displaced = Cell(), fit._estimate.problem.displaced
+    if not displaced.isdisjoint(own):
+        heading = Cell(remark="" if rows else NOT_ESTIMABLE)
+    elif not rows or len(rows) == len(own) > 1:
         try:
             pvalue = fit._inference.joint_test(sorted(own), None).pvalue
             remark = "" if rows else _NONLINEAR
             heading = Cell(remark=remark, pvalue=pvalue, test_failed=math.isnan(pvalue))
         except InputError:  # too few clusters for so many coefficients
             heading = Cell(remark="No joint test")
-    return [heading, *(cell_of(row, level) for row in rows)]
+    unknown = Cell(remark=NOT_ESTIMABLE)
+    return [heading, *(unknown if j in displaced else cell_of(r, level) for j, r in rows.items())]
 
 
 class _Writer:
@@ -131,7 +136,8 @@ class _Writer:
             )
             return
         levels = problem.encoder.levels(term) if problem.encoder else None
-        if levels is None and len(entry.own) == 1:
+        is_partial = problem.encoder and problem.encoder.has_lost_columns(term)
+        if levels is None and len(entry.own) == 1 and not is_partial:
             yield from self._column_lines(term, where, coefficients[0])
             return
         found = dict(zip(entry.shown, coefficients, strict=True))
@@ -202,6 +208,7 @@ def _notes(
     if terms and any(entry.shown and len(terms[entry.term].factors) > 1 for entry in entries):
         change = "the factor by which" if problem.kind.wording.ratio else "how much"
         yield f"A line with × gives {change} one variable changes the other's effect."
+    yield from _omission_notes(problem, entries, labeller)
     shown = (j for entry in entries for j in entry.shown)
     opposed = [fit.names[j] for j in shown if separation.get(fit.names[j], 0) * fit.coef[j] < 0]
     if opposed:
@@ -210,3 +217,20 @@ def _notes(
             f"estimates for {names} oppose" if opposed[1:] else f"estimate for {names} opposes"
         )
         yield f"The {subject} the data, too few to outweigh the penalty."
+
+
+def _omission_notes(problem: Problem, entries: list[_Entry], labeller: Labeller) -> Iterator[str]:
+    if (encoder := problem.encoder) is None:
+        return
+    if any(not problem.displaced.isdisjoint(entry.own) for entry in entries):
+        yield "A line is not estimable if the rows allow no such comparison, as with an empty cell."
+    whole = replace(problem, encoder=encoder.whole, columns=encoder.whole.names)
+    whole = replace(whole, spec=replace(problem.spec, intercept=False))
+    for term in dict.fromkeys(entry.term for entry in entries if entry.shown):
+        if encoder.has_lost_columns(term):
+            names = (whole.columns[j] for j in whole.term_columns[term])
+            labels = dict(zip(names, labeller.coefficients(whole, term), strict=True))
+            lost = [label for name, label in labels.items() if name not in encoder.names]
+            moved = [label for name, label in labels.items() if encoder.altered.get(name)]
+            effect = f", and so the reference of {listing(moved)}" if moved else ""
+            yield f"Omitted as redundant{effect}: {listing(lost)}."

@@ -120,6 +120,8 @@ def _omission_notes(fit: Inference) -> Iterator[str]:
     if omission := fit.estimate.problem.omission:
         names = listing(omission.names, limit=20)
         yield f"Omitted as constant or combinations of earlier columns: {names}."
+        if (encoder := fit.estimate.problem.encoder) and encoder.altered:
+            yield f"That changes the meaning of {listing(list(encoder.altered))}."
 
 
 def _separation_notes(fit: Inference) -> Iterator[str]:

@@ -84,6 +84,8 @@ def _of_column(
             "products of others. Fit with one, or use fit.contrast()."
         )
     name = known_name(exposure, problem.term_columns, "column")
+    if problem.omission is not None:
+        problem.omission.require_separable(name)
     (column,) = problem.term_columns[name]
     observed = estimate.X[:, column]
     distinct = np.unique(observed).tolist()

@@ -48,6 +48,7 @@ def read_fits(fits: object) -> tuple[Fit, ...]:
     first, *others = checked = cast("tuple[Fit, ...]", found)
     for position, other in enumerate(others, 1):
         _require_same_names(first, other, position)
+        _require_same_omission(first, other, position)
         for aspect, of, remedy in _ASPECTS:
             if of(first) != of(other):
                 raise InputError(
@@ -67,6 +68,17 @@ def _require_same_names(first: Fit, other: Fit, position: int) -> None:
         raise InputError(
             f"The fits at positions 0 and {position} have other coefficients: {difference}. Use "
             "one formula for all, and merge a level that some imputations lack."
+        )
+
+
+def _require_same_omission(first: Fit, other: Fit, position: int) -> None:
+    """Two empty cells can omit the same column, and leave the others with different meanings."""
+    own, theirs = (fit._estimate.problem.omission for fit in (first, other))
+    if own and theirs and own.relations != theirs.relations:
+        raise InputError(
+            f"The fits at positions 0 and {position} omit {listing(own.names)} for different "
+            "reasons, such as other empty cells, so their coefficients do not mean the same. Merge "
+            "rare levels, or fit a simpler model."
         )
 
 

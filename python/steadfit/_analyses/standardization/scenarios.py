@@ -32,6 +32,8 @@ def scenarios(
         refuse_without_data(offset=offset)
     if encoder is None:
         name = known_name(exposure, problem.terms, "column")
+        if problem.omission is not None:
+            problem.omission.require_separable(name)
         rows, column = new_rows(estimate, data, offset), problem.columns.index(name)
         if data is not None and problem.rows.strata is not None:
             raise InputError("Only a formula can find the strata of data=. Fit with one.")

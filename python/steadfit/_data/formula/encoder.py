@@ -88,6 +88,23 @@ class Encoder:
         parsed = replace(self.parsed, terms=terms)
         return replace(self, parsed=parsed, layout=layout, _omission=omission, _whole=self)
 
+    @cached_property
+    def altered(self) -> dict[str, bool]:
+        """The columns whose meaning omitted ones change, and whether those are all of its own term.
+
+        A term that is omitted whole changes none: the fit is just that of a smaller formula.
+        """
+        found: dict[str, bool] = {}
+        owners = [label for label, term in self.whole.terms.items() for _ in term.columns]
+        for column, others in self._omission.relations.items() if self._omission else ():
+            for j in others if owners[column] in self.terms else ():
+                name = self.whole.names[j]
+                found[name] = found.get(name, True) and owners[j] == owners[column]
+        return {name: found[name] for name in self.names if name in found}
+
+    def has_lost_columns(self, term: str) -> bool:
+        return self.layout[term] is not self.whole.layout[term]
+
     def supplied_column(self, relations: Mapping[int, tuple[int, ...]]) -> int | None:
         return supplied_column(self.parsed, self.layout, relations)
 
@@ -154,7 +171,7 @@ class Encoder:
     def levels(self, term: str) -> Levels | None:
         """The levels of a term that is one factor coded against a reference, or else None."""
         blocks = self.layout[term]
-        if len(self.terms[term].factors) > 1 or not blocks or blocks is not self.whole.layout[term]:
+        if len(self.terms[term].factors) > 1 or not blocks or self.has_lost_columns(term):
             return None
         ((expression, coding),) = blocks[0].parts
         factor = self.factors[expression]
