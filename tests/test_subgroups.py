@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.optimize import minimize
+from scipy.special import chdtrc, expit
 
 import steadfit as sf
 from datasets import load, simulate_outcomes, simulate_survival
@@ -175,3 +177,58 @@ def test_bad_input_is_explained(right, by, message):
 def test_a_term_whose_column_is_in_another_has_no_effect_of_its_own(trial, right, term):
     with pytest.raises(sf.InputError, match="no effect of its own"):
         sf.subgroups(sf.logistic(f"case ~ {right}", trial), term, trial.site)
+
+
+@pytest.mark.parametrize(("model", "left"), [(sf.ols, "level"), (sf.logistic, "case")])
+def test_each_subgroup_has_its_own_effects_of_a_crossed_factor(model, left):
+    rng = np.random.default_rng(0)
+    unit, year = np.divmod(np.arange(600), 6)
+    treated = 1 * (year >= rng.integers(1, 8, 100)[unit])
+    level = treated + 0.6 * year * (unit % 2) + rng.logistic(size=600)
+    columns = {"unit": unit, "year": year, "treated": treated, "level": level, "case": level > 1}
+    data = pd.DataFrame(columns)
+    absorbed, written_out = (
+        sf.subgroups(model(f"{left} ~ {right}", data, cluster="unit"), "treated", unit % 2)
+        for right in ("treated | unit + year", "treated + C(year) | unit")
+    )
+    np.testing.assert_allclose(
+        absorbed.interaction_pvalue, written_out.interaction_pvalue, rtol=1e-5
+    )
+
+
+def graded(arms):
+    """One effect for all, but the middle grade is narrow at one site and wide at the other."""
+    rng = np.random.default_rng(1)
+    arm, site = rng.integers(0, arms, 900), rng.integers(0, 2, 900)
+    latent = (arm > 0) + rng.logistic(size=900)
+    y = np.where(site, np.digitize(latent, [0, 0.5]), np.digitize(latent, [-1.5, 2.5]))
+    return pd.DataFrame({"y": y, "arm": arm, "site": site, "ward": np.arange(900) % 30})
+
+
+@pytest.mark.parametrize("arms", [2, 3])
+def test_each_subgroup_has_its_own_cuts(arms):
+    data = graded(arms)
+    X, y, site = np.eye(arms)[data.arm, 1:], data.y.to_numpy(), data.site.to_numpy()
+
+    def deviance(values):
+        cuts = np.insert(np.exp(values[:4]).reshape(2, 2).cumsum(1) - 9, [0, 2], [-99, 99], axis=1)
+        eta = (X * values[4:].reshape(-1, arms - 1).take(site, 0, mode="clip")).sum(axis=1)
+        return -2 * np.log(expit(cuts[site, y + 1] - eta) - expit(cuts[site, y] - eta)).sum()
+
+    start = np.r_[2, 1.4, 2.2, -0.7, np.zeros(2 * arms - 2)]
+    common, separate = (
+        minimize(deviance, own, bounds=[(-2, 2.5)] * len(own), tol=1e-13).fun
+        for own in (start[: 3 + arms], start)
+    )
+    table = sf.subgroups(sf.ordinal("y ~ C(arm)", data, firth=False), "arm", data.site)
+    np.testing.assert_allclose(table.interaction_pvalue, chdtrc(arms - 1, common - separate), 1e-4)
+
+
+def test_subgroups_with_their_own_cuts_must_be_independent():
+    data = graded(2)
+    fit = sf.ordinal("y ~ arm", data, cluster="ward")
+    assert "share clusters" in sf.subgroups(fit, "arm", data.site).interaction_status.iloc[0]
+    fit = sf.ordinal("y ~ arm", data, cluster=data.ward + 30 * data.site)
+    table = sf.subgroups(fit, "arm", data.site)
+    wald = np.diff(table.estimate) ** 2 / (table.se**2).sum()
+    np.testing.assert_allclose(table.interaction_pvalue, chdtrc(1, wald)[0], atol=0.03)

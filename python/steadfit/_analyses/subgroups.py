@@ -14,17 +14,20 @@ from steadfit._data.blocks import Columns
 from steadfit._data.follow_up import strata_of
 from steadfit._data.frames.labels import level_name
 from steadfit._data.options import confidence_level, flag
+from steadfit._data.rows import Rows
 from steadfit._inference.covariance.groups import crossed
 from steadfit._inference.lookup import known_name
 from steadfit._inference.profile import failures_as_nan
 from steadfit._inference.refits import fit_independent
 from steadfit._models import Problem
+from steadfit._models.within.counting import is_nested
 from steadfit._result.fit import Fit
 from steadfit._summary.labels import Labeller, comparisons, count_heading
 from steadfit._summary.methods import table_notes
 
 from .effects import Effect, effect, effects, require_refittable, with_same_covariance
 from .groupings import Grouping, read_groupings
+from .heterogeneity import Part, heterogeneity
 from .levels import level_counts, two_values
 
 Line = dict[str, Any]
@@ -87,21 +90,31 @@ class _Analysis:
     def lines(self, grouping: Grouping, exponentiate: bool) -> list[tuple[tuple[str, ...], Line]]:
         """The index and the values for each subgroup and coefficient."""
         problem, lines, usable = self.fit._estimate.problem, [], {}
+        # No column can give a subgroup its own cuts, so there the separate fits are compared.
+        parts: list[Part] | None = [] if _has_cuts(problem) else None
         for code, label in enumerate(grouping.labels):
             members = grouping.codes == code
             part, X = problem.on_rows(members), self.X[members]
             columns = _varying_columns(X, part)
             counts = {"n": part.rows.observations}
             counts |= {} if self.fit.events is None else {"events": part.rows.events}
-            results = self._within(part, members, X, columns)
+            results, fitted = self._within(part, members, X, columns)
             for j, (row, status) in zip(self.coefficients, results, strict=True):
                 line = counts | row.as_ratio(exponentiate)._asdict() | {"status": status}
                 lines.append(((grouping.name, label, problem.names[j]), line))
-            if not all(math.isnan(row.estimate) for row, _ in results):
+            if fitted is not None:
                 usable[code] = columns
+                if parts is not None:
+                    parts.append(fitted)
         # Without the most extreme subgroup, the test would understate the differences.
-        is_partial = any(line["status"] == _SEPARATED for _, line in lines)
-        pvalue, status = (math.nan, _SEPARATED) if is_partial else self._test(grouping, usable)
+        if any(line["status"] == _SEPARATED for _, line in lines):
+            pvalue, status = math.nan, _SEPARATED
+        elif len(usable) < 2:
+            pvalue, status = math.nan, "fewer than two subgroups have an estimate"
+        elif parts is None:
+            pvalue, status = self._test(grouping, usable)
+        else:
+            pvalue, status = self._compare(grouping, list(usable), parts)
         test = {"interaction_pvalue": pvalue, "interaction_status": status}
         return [(key, line | test) for key, line in lines]
 
@@ -143,7 +156,7 @@ class _Analysis:
 
     def _within(
         self, part: Problem, members: Bools, X: Floats, columns: list[int]
-    ) -> list[tuple[Effect, str]]:
+    ) -> tuple[list[tuple[Effect, str]], Part | None]:
         if lack := part.kind.lacks(part.rows):
             return self._nothing(lack)
         present = part.coefficients_of(columns)
@@ -165,21 +178,35 @@ class _Analysis:
             effect(within, places[j], self.level) if j in places else Effect()
             for j in self.coefficients
         ]
-        return [(row, _status(row)) for row in found]
+        return [(row, _status(row)) for row in found], Part(within, places)
 
-    def _nothing(self, reason: str) -> list[tuple[Effect, str]]:
-        return [(Effect(), reason)] * len(self.coefficients)
+    def _nothing(self, reason: str) -> tuple[list[tuple[Effect, str]], None]:
+        return [(Effect(), reason)] * len(self.coefficients), None
+
+    def _compare(
+        self, grouping: Grouping, usable: list[int], parts: list[Part]
+    ) -> tuple[float, str]:
+        covariance, members = self.fit._covariance, np.isin(grouping.codes, usable)
+        codes = grouping.codes[members]
+        are_apart = all(is_nested(way[members], codes) for way in covariance.clusters)
+        if not are_apart or (covariance.hac is not None and not covariance.clusters):
+            return math.nan, "the subgroups share clusters or a series"
+        for fit, places in parts:
+            if np.isnan(fit._inference.calibration.scale[list(places.values())]).any():
+                return math.nan, _NO_ERROR
+        try:
+            test = heterogeneity(parts)
+        except InputError as error:
+            return math.nan, _first_sentence(error)
+        return (test.pvalue, OK) if test else (math.nan, _NOT_ESTIMABLE)
 
     def _test(self, grouping: Grouping, usable: dict[int, list[int]]) -> tuple[float, str]:
         """Of the interaction, on the subgroups with these codes and the columns that vary there."""
-        if len(usable) < 2:
-            return math.nan, "fewer than two subgroups have an estimate"
         members = np.isin(grouping.codes, list(usable))
         own = self.fit._estimate.problem.term_columns[self.term]
         problem, codes = self.fit._estimate.problem.on_rows(members), grouping.codes[members]
         if problem.kind.is_timed or problem.rows.strata is not None:
-            strata = crossed(strata_of(problem.rows), codes)
-            problem = replace(problem, rows=replace(problem.rows, strata=strata))
+            problem = replace(problem, rows=_with_own_groups(problem.rows, codes))
         X = self.X if members.all() else self.X[members]
         design = _by_subgroup(X, codes, usable, own, problem.spec.intercept)
         size = problem.spec.intercept + design.shape[1]
@@ -213,6 +240,18 @@ def _varying_columns(X: Floats, problem: Problem) -> list[int]:
     varies = (X[0] != X).any(axis=0)
     varies[: problem.spec.intercept] = True
     return np.flatnonzero(varies).tolist()
+
+
+def _has_cuts(problem: Problem) -> bool:
+    """Whether the intercept stands for more coefficients than another column does."""
+    count = [len(problem.coefficients_of([j])) for j in range(1 + problem.spec.intercept)]
+    return count[0] > count[-1]
+
+
+def _with_own_groups(rows: Rows, codes: Ints) -> Rows:
+    """Each subgroup gets its own strata, and its own levels of any factor that crosses them."""
+    strata, *others = (crossed(own, codes) for own in rows.factors or [strata_of(rows)])
+    return replace(rows, strata=strata, crossed=np.column_stack(others) if others else None)
 
 
 def _by_subgroup(
@@ -275,6 +314,10 @@ def _refuse_interactions(problem: Problem, label: str) -> None:
 
 def _interaction_note(problem: Problem) -> str:
     free = "baseline hazard" if problem.kind.is_timed else "intercept"
+    if _has_cuts(problem):
+        free = "cuts"
+    elif problem.rows.crossed is not None:
+        free = "absorbed effects"
     if len(problem.terms) > 1:
         free += " and effects of the covariates"
     return f"The test of interaction gives each subgroup its own {free}."
