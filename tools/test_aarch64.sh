@@ -13,7 +13,7 @@ version=$("$python" -c "import sysconfig; print(sysconfig.get_python_version())"
 selection=(
   tests/test_model_contract.py
   tests/test_{cox,glm,gamma,negative_binomial,categories,outcomes}.py
-  tests/test_{conditional,absorbed,fine_gray,time_varying}.py
+  tests/test_{conditional,absorbed,profiled,fine_gray,time_varying}.py
   tests/test_sandwich_reference.py
   tests/test_collinearity.py::test_the_statistic_is_its_definition
   # Rough products use floats here, and integers on x86-64.
