@@ -52,6 +52,63 @@ def test_a_level_with_two_peaks_has_limits_around_both():
     assert upper > 8
 
 
+def in_levels(eta, rng):
+    return np.digitize(eta + rng.logistic(size=len(eta)), [-0.7, 0.7])
+
+
+@pytest.mark.parametrize("model", [sf.arrays.multinomial, sf.arrays.ordinal])
+@pytest.mark.parametrize("twist", ["weighted", "collinear", "second factor"])
+def test_outcomes_in_levels(model, twist):
+    X, eta, rng = small_groups(6, 8, 0.7)
+    y, options = in_levels(eta, rng), {}
+    if twist == "weighted":
+        options = {"offset": eta / 3, "frequencies": rng.integers(1, 3, len(X))}
+    elif twist == "collinear":
+        X = np.c_[X, X[:, 0] + 1e-4 * rng.normal(size=len(X))]
+    else:
+        X = np.c_[X, np.eye(3)[rng.integers(3, size=len(X))][:, 1:]]
+    fit, expected = both(lambda M: model(M, y, **options), X)
+    assert_allclose(fit.coef / fit.se, expected.coef / expected.se, atol=1e-5)
+    assert_allclose(fit.se, expected.se, rtol=1e-6)
+    assert_no_worse(fit, expected, [3])
+
+
+def straddling_pairs(seed):
+    """Each small group has a row on either side of a steep slope, and so may have two peaks."""
+    rng = np.random.default_rng(seed)
+    g = np.r_[np.zeros(600, int), np.arange(1, 18).repeat(2)]
+    x = np.r_[rng.normal(size=600), (rng.uniform(1, 3, (17, 2)) * [-1, 1]).ravel()]
+    return np.c_[x, np.eye(18)[g][:, 1:]], in_levels(3 * x, rng)
+
+
+def test_a_multinomial_fit_climbs_to_a_levels_higher_peak():
+    X, y = straddling_pairs(0)
+    height = sf.arrays.multinomial(sparse.csr_array(X), y).penalized_loglik
+    assert height > -391.7602  # the slow search on dense dummies; the nearest maximum is -392.01
+
+
+@pytest.mark.parametrize("is_reference", [False, True])
+def test_ordinal_limits_hold_a_levels_other_peak(is_reference):
+    X, y = straddling_pairs(2)
+    if is_reference:
+        X[:, -1] = 1 - X[:, 1:].sum(axis=1)
+    fit, expected = both(lambda M: sf.arrays.ordinal(M, y), X)
+    name = fit.names[-3]
+    lower, upper = fit.conf_int(terms=[name])[0]
+    assert lower < -7
+    assert upper > 7
+    assert_allclose(expected.profile(name, [lower, upper]), 3.8415, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", [sf.multinomial, sf.ordinal])
+def test_a_column_that_the_levels_determine_is_named(model):
+    rng = np.random.default_rng(0)
+    g = np.arange(300) % 20
+    data = {"y": rng.integers(3, size=300), "g": g, "z": rng.normal(size=20)[g]}
+    with pytest.raises(sf.InputError, match="'z'"):
+        model("y ~ C(g) + z", data)
+
+
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
 @pytest.mark.parametrize("late", [False, True])
 def test_cox_with_levels_of_few_rows(ties, late):

@@ -71,7 +71,7 @@ ProblemPtr conditioned(ProblemPtr problem) {
     std::optional<Matrix> factor = cholesky(shifted);
     if (factor) factor = whitening_factor(coordinates, std::move(*factor));
     if (!factor) break;
-    problem = problem->whitened(*factor);
+    problem = problem->reconditioned(*factor);
   }
   return problem;
 }

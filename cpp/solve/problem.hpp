@@ -28,6 +28,8 @@ class Problem {
 
   // The same likelihood in the coordinates factor · θ, for an upper triangular factor.
   virtual ProblemPtr whitened(const Matrix& factor) const = 0;
+  // The same, or in any coordinates that are better conditioned and cheaper to work in.
+  virtual ProblemPtr reconditioned(const Matrix& factor) const { return whitened(factor); }
   // How many units the likelihood has, and the problem in the same coordinates on only some of
   // them, which ascend.
   virtual Index rows() const = 0;

@@ -196,7 +196,7 @@ std::optional<Point> level_peak_beyond(ConstrainedSolver& solver, const Vector& 
   const Point& estimate = solver.estimate();
   for (const LevelPeak& peak : solver.solution().level_peaks) {
     if (estimate.value + most_gain(peak, estimate) < floor) continue;
-    const Vector start = estimate.theta + peak.shift * estimate.layout->move_of(peak.level);
+    const Vector start = estimate.theta + estimate.layout->move_to(peak);
     if (normal.dot(start) < limit) continue;
     const Maximum maximum = solver.local_maximum(start, {}).maximum;
     if (maximum.converged() && maximum.value() > floor && normal.dot(maximum.theta()) > limit) {

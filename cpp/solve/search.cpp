@@ -240,7 +240,7 @@ Maximum climb_levels(Penalized& objective, Maximum maximum, const Constraint& co
     for (const LevelPeak& peak : peaks) {
       if (most_gain(peak, first) < 0) continue;
       Search search(objective, constraint, tolerance, std::move(maximum));
-      search.restart(search.best().theta + peak.shift * first.layout->move_of(peak.level));
+      search.restart(search.best().theta + first.layout->move_to(peak));
       maximum = std::move(search.release().front());
     }
     if (maximum.point.theta == first.theta) break;

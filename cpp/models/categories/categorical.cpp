@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "base/linalg.hpp"
+#include "models/categories/by_factor.hpp"
 #include "models/glm/glm.hpp"
 #include "solve/conditioning.hpp"
 #include "solve/reparametrized.hpp"
@@ -22,9 +23,7 @@ DesignPtr well_conditioned(const Design& design, const Vector& weight) {
 }  // namespace
 
 std::shared_ptr<const Categorical> Categorical::gathered(const Indices& rows) const {
-  const LevelOutcome& all = *outcome_;
-  auto outcome = std::make_shared<LevelOutcome>(LevelOutcome{
-      all.levels, all.y(rows), optional_rows(all.weight, rows), optional_rows(all.offset, rows)});
+  auto outcome = std::make_shared<LevelOutcome>(outcome_->of_rows(rows));
   return std::make_shared<Categorical>(design().with_rows(rows), link_, std::move(outcome),
                                        coordinates_.to_link());
 }
@@ -54,6 +53,10 @@ std::unique_ptr<Likelihood> Categorical::likelihood() const {
   return std::make_unique<Reparametrized>(std::move(in_phi), coordinates_.to_link());
 }
 
+std::unique_ptr<Likelihood> Categorical::likelihood_by_levels() const {
+  return likelihood_by_factor(*this);
+}
+
 Vector Categorical::start() const {
   const Vector phi = link_.start(design(), *outcome_);
   const Matrix& to_link = coordinates_.to_link();
@@ -67,10 +70,17 @@ ProblemPtr Categorical::whitened(const Matrix& factor) const {
   Matrix to_link = coordinates_.to_link();
   if (!to_link.size()) {
     columns = well_conditioned(design(), outcome_->weight);
-    to_link = upper_inverse(link_.on_parameters(outcome_->levels, columns->whitening()));
+    to_link = product(upper_inverse(link_.on_parameters(outcome_->levels, columns->whitening())),
+                      link_.on_parameters(outcome_->levels, design().whitening()));
   }
   return std::make_shared<Categorical>(std::move(columns), link_, outcome_,
                                        product(to_link, upper_inverse(factor)));
+}
+
+// Whitening only the columns leaves a factor's parameters apart, so that they can be eliminated.
+ProblemPtr Categorical::reconditioned(const Matrix& factor) const {
+  if (!coordinates_.are_sparse()) return whitened(factor);
+  return with_design(well_conditioned(design(), outcome_->weight));
 }
 
 NullFit Categorical::null_fit(const Vector&, const NullInputs&) const { refuse(); }

@@ -27,9 +27,11 @@ class Categorical final : public Model {
 
   const LevelCoordinates& coordinates() const override { return coordinates_; }
   std::unique_ptr<Likelihood> likelihood() const override;
+  std::unique_ptr<Likelihood> likelihood_by_levels() const override;
   Information information_kind() const override { return link_.information_kind(); }
   Vector start() const override;
   ProblemPtr whitened(const Matrix& factor) const override;
+  ProblemPtr reconditioned(const Matrix& factor) const override;
   double pass_time() const override { return outcome_->levels * Model::pass_time(); }
 
   std::unique_ptr<Shares> shares(const Vector& theta, const Matrix& root) const override;

@@ -16,6 +16,7 @@ class LevelCoordinates final : public Coordinates {
   Matrix in_phi(const Matrix& root) const;
 
   Index size() const override { return roles_.size(); }
+  bool are_sparse() const override { return design_.sparse() && !to_link_.size(); }
   Matrix to_user() const override;
   Matrix from_user() const override;
   double log_det_to_user() const override;

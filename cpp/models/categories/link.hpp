@@ -28,6 +28,9 @@ struct LevelOutcome {
     return TileArray::Ones(tile.count);
   }
   double mean_offset() const { return offset.size() ? offset.mean() : 0; }
+  LevelOutcome of_rows(const Indices& rows) const {
+    return {levels, y(rows), optional_rows(weight, rows), optional_rows(offset, rows)};
+  }
 };
 
 // What a parameter multiplies, and in which linear predictor.
@@ -42,6 +45,15 @@ struct LevelTerms {
   RowMatrix score;  // ∂ log(probability) / ∂φ, padded
 };
 
+class LinkLikelihood : public Likelihood {
+ public:
+  // penalty_gradient(), from the information with a factor eliminated and the root of its rest.
+  virtual PenaltyGradient penalty_gradient_by_levels(const LevelInformation& information,
+                                                     const Matrix& root) {
+    return penalty_gradient(information.dense_root(root));
+  }
+};
+
 class LevelLink {
  public:
   virtual std::vector<Role> roles(Index levels, Index columns) const = 0;
@@ -53,14 +65,16 @@ class LevelLink {
   virtual Information information_kind() const = 0;
   virtual Vector start(const Design& design, const LevelOutcome& outcome) const = 0;
   // Its arguments must outlive it.
-  virtual std::unique_ptr<Likelihood> likelihood(const Design& design,
-                                                 const LevelOutcome& outcome) const = 0;
+  virtual std::unique_ptr<LinkLikelihood> likelihood(const Design& design,
+                                                     const LevelOutcome& outcome) const = 0;
   // For sandwiches: the terms of every level.
   virtual std::vector<LevelTerms> terms(const Design& design, const LevelOutcome& outcome,
                                         Span tile, const Vector& phi) const = 0;
   // Orthonormal columns for the directions that the penalty acts on, in the coordinates that an
   // upper triangular root of I⁻¹ whitens. It is empty if the penalty acts on all.
   virtual Matrix penalized_directions(Index levels, const Matrix& root) const = 0;
+  // Whether one row with a parameter of its own could give the objective two peaks.
+  virtual bool bends_with_one_row(Index levels, const Vector& phi) const = 0;
 
  protected:
   ~LevelLink() = default;

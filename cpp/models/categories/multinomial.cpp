@@ -81,9 +81,19 @@ Matrix triangular_root(RowMatrix wide) {
   return upper;
 }
 
+// u_k += π_l V and u_l += π_k V. One loop for all saves most of the loads.
+void add_pair(const TileArray& variance, const double* pi_k, const double* pi_l,
+              double* __restrict u_k, double* __restrict u_l, double* __restrict largest) {
+  for (Index i = 0; i < variance.size(); ++i) {
+    u_k[i] += pi_l[i] * variance[i];
+    u_l[i] += pi_k[i] * variance[i];
+    largest[i] = largest[i] > variance[i] ? largest[i] : variance[i];
+  }
+}
+
 struct MultinomialSums {
   double loglik;
-  std::vector<Vector> rows;      // for each level after the first
+  std::vector<Vector> rows;      // −U, for each level after the first
   std::vector<RowMatrix> grams;  // for each pair
 
   void operator+=(const MultinomialSums& other) {
@@ -93,7 +103,7 @@ struct MultinomialSums {
   }
 };
 
-class MultinomialLikelihood final : public Likelihood {
+class MultinomialLikelihood final : public LinkLikelihood {
  public:
   MultinomialLikelihood(const Design& design, const LevelOutcome& outcome)
       : design_(design),
@@ -113,85 +123,99 @@ class MultinomialLikelihood final : public Likelihood {
     const auto sum_chunk = [&](Index c, int) {
       MultinomialSums sums{0, zeros_by_level(), {}};
       sums.grams.assign(pairs, RowMatrix::Zero(columns_, design_.width()));
-      ByLevel pi(levels_), residuals(levels_);
+      ByLevel pi(levels_);
       for_each_tile(design_.chunks()[c], [&](Span tile) {
-        const TileArray weight = outcome_.weights(tile);
         sums.loglik += softmax(design_, outcome_, tile, coefficients, pi);
-        for (Index k = 0; k < levels_; ++k) residuals[k] = -weight * pi[k];
-        for (Index i = 0; i < tile.count; ++i)
-          residuals[outcome_.y[tile.first + i]][i] += weight[i];
-        for (Index k = 1; k < levels_; ++k) design_.add_rows(tile, residuals[k], sums.rows[k - 1]);
-        if (pairs == 0) return;
-        for (Index j = 0; j < pairs; ++j) {
-          design_.add_gram(tile, weight * pi[pairs_[j].first] * pi[pairs_[j].second],
-                           sums.grams[j]);
+        if (pairs) add_grams(tile, pi, sums.grams);
+        for (Index i = 0; i < tile.count; ++i) pi[outcome_.y[tile.first + i]][i] -= 1;
+        for (Index k = 1; k < levels_; ++k) {
+          if (outcome_.weight.size()) pi[k] *= slice(outcome_.weight, tile);
+          design_.add_rows(tile, pi[k], sums.rows[k - 1]);
         }
-        for (Index k = 0; k < levels_; ++k) slice(probabilities_, stored(tile, k)) = pi[k];
       });
       return sums;
     };
     const double time =
         levels_ * linear_pass_time(design_.rows(), design_.width()) + pairs * design_.gram_time();
     const MultinomialSums sums = parallel_sum(design_.chunks().size(), time, sum_chunk);
-    return {sums.loglik, joined(sums.rows), pairs ? information(sums.grams) : Matrix()};
+    return {sums.loglik, -joined(sums.rows), pairs ? information(sums.grams) : Matrix()};
+  }
+
+  PenaltyGradient penalty_gradient(const Matrix& root) override {
+    if (design_.sparse()) return sparse_trace(times_own_transpose(root));
+    std::vector<RowVariances> variances;
+    variances.reserve(pairs_.size());
+    for (const auto& [k, l] : pairs_) {
+      const auto nonzero = root.rightCols(root.cols() - first_of(l > 0 ? l : k));
+      RowMatrix difference = nonzero.middleRows(first_of(k), columns_);
+      if (l > 0) difference -= nonzero.middleRows(first_of(l), columns_);
+      variances.emplace_back(design_, triangular_root(std::move(difference)));
+    }
+    return trace(variances);
+  }
+
+  PenaltyGradient penalty_gradient_by_levels(const LevelInformation& information,
+                                             const Matrix& root) override {
+    return sparse_trace(information.dense_inverse(root));
+  }
+
+ private:
+  // It also keeps the probabilities, for the penalty.
+  void add_grams(Span tile, const ByLevel& pi, std::vector<RowMatrix>& grams) {
+    const TileArray weight = outcome_.weights(tile);
+    for (std::size_t j = 0; j < pairs_.size(); ++j) {
+      design_.add_gram(tile, weight * pi[pairs_[j].first] * pi[pairs_[j].second], grams[j]);
+    }
+    for (Index k = 0; k < levels_; ++k) slice(probabilities_, stored(tile, k)) = pi[k];
+  }
+
+  // A sparse design needs only each pair's covariance, which costs far less than its root.
+  PenaltyGradient sparse_trace(const Matrix& inverse) const {
+    const auto block = [&](Index k, Index l) {
+      return inverse.block(first_of(k), first_of(l), columns_, columns_);
+    };
+    std::vector<RowVariances> variances;
+    variances.reserve(pairs_.size());
+    for (const auto& [k, l] : pairs_) {
+      Matrix covariance = block(k, k);
+      if (l > 0) covariance += block(l, l) - block(k, l) - block(l, k);
+      variances.push_back(RowVariances::from_covariance(design_, std::move(covariance)));
+    }
+    return trace(variances);
   }
 
   // tr(A ∂I/∂b_k) = Σ π_k (u_k − Σ_l π_l u_l) x,  u_k = Σ_l π_l V_kl
-  PenaltyGradient penalty_gradient(const Matrix& root) override {
-    const std::vector<RowVariances> variances = pair_variances(root);
+  PenaltyGradient trace(const std::vector<RowVariances>& variances) const {
     const auto sum_chunk = [&](Index c, int) {
       std::vector<Vector> traces = zeros_by_level();
-      double largest = 0;
+      TileArray largest = TileArray::Zero(kTileRows);
       ByLevel u(levels_);
       for_each_tile(design_.chunks()[c], [&](Span tile) {
-        const auto pi = [&](Index k) { return slice(probabilities_, stored(tile, k)); };
+        const auto pi = [&](Index k) {
+          return probabilities_.segment(stored(tile, k).first, tile.count);
+        };
         for (TileArray& level : u) level.setZero(tile.count);
         for (std::size_t j = 0; j < pairs_.size(); ++j) {
           const auto [k, l] = pairs_[j];
           const TileArray variance = variances[j](tile);
-          u[k] += pi(l) * variance;
-          u[l] += pi(k) * variance;
-          largest = std::max(largest, variance.maxCoeff());
+          add_pair(variance, pi(k).data(), pi(l).data(), u[k].data(), u[l].data(), largest.data());
         }
         const TileArray weight = outcome_.weights(tile);
         TileArray mean = TileArray::Zero(tile.count);
-        for (Index k = 0; k < levels_; ++k) mean += pi(k) * u[k];
+        for (Index k = 0; k < levels_; ++k) mean += pi(k).array() * u[k];
         for (Index k = 1; k < levels_; ++k) {
-          design_.add_rows(tile, weight * pi(k) * (u[k] - mean), traces[k - 1]);
+          design_.add_rows(tile, weight * pi(k).array() * (u[k] - mean), traces[k - 1]);
         }
       });
-      return PenaltyGradient{joined(traces), largest};
+      return PenaltyGradient{joined(traces), largest.maxCoeff()};
     };
     const double time = pairs_.size() * design_.gram_time();
     return parallel_sum(design_.chunks().size(), time, sum_chunk);
   }
 
- private:
   Index first_of(Index level) const { return (level - 1) * columns_; }
   Span stored(Span tile, Index level) const {
     return {tile.first * levels_ + level * tile.count, tile.count};
-  }
-
-  // V_kl for each pair. A sparse design needs only their matrices, which cost far less than roots.
-  std::vector<RowVariances> pair_variances(const Matrix& root) const {
-    const Matrix all = design_.sparse() ? times_own_transpose(root) : Matrix();
-    const auto block = [&](Index k, Index l) {
-      return all.block(first_of(k), first_of(l), columns_, columns_);
-    };
-    std::vector<RowVariances> variances;
-    variances.reserve(pairs_.size());
-    for (const auto& [k, l] : pairs_) {
-      if (design_.sparse()) {
-        Matrix covariance = block(k, k);
-        if (l > 0) covariance += block(l, l) - block(k, l) - block(l, k);
-        variances.push_back(RowVariances::from_covariance(design_, std::move(covariance)));
-      } else {
-        RowMatrix difference = root.middleRows(first_of(k), columns_);
-        if (l > 0) difference -= root.middleRows(first_of(l), columns_);
-        variances.emplace_back(design_, triangular_root(std::move(difference)));
-      }
-    }
-    return variances;
   }
 
   std::vector<Vector> zeros_by_level() const {
@@ -267,8 +291,8 @@ class Multinomial final : public LevelLink {
     return phi;
   }
 
-  std::unique_ptr<Likelihood> likelihood(const Design& design,
-                                         const LevelOutcome& outcome) const override {
+  std::unique_ptr<LinkLikelihood> likelihood(const Design& design,
+                                             const LevelOutcome& outcome) const override {
     return std::make_unique<MultinomialLikelihood>(design, outcome);
   }
 
@@ -294,6 +318,7 @@ class Multinomial final : public LevelLink {
   }
 
   Matrix penalized_directions(Index, const Matrix&) const override { return {}; }
+  bool bends_with_one_row(Index, const Vector&) const override { return false; }
 };
 
 }  // namespace

@@ -23,9 +23,11 @@ struct Cuts {
   Cuts(const Vector& phi, Index levels)
       : count(levels - 1),
         c(phi.head(count)),
+        bounds(count + 2),
         slopes(Vector::Zero(padded_width(phi.size() - count + 1))),
         share(Vector::Ones(levels)),
         r(Vector::Zero(levels)) {
+    bounds << -kInfinity, c, kInfinity;
     slopes.segment(1, phi.size() - count) = phi.tail(phi.size() - count);
     for (Index k = 1; k < count; ++k) {
       share[k] = -std::expm1(c[k - 1] - c[k]);
@@ -42,6 +44,7 @@ struct Cuts {
 
   Index count;
   Vector c;
+  Vector bounds;  // level k lies between those at k and k + 1
   Vector slopes;  // padded, with 0 for the intercept
   Vector share;   // 1 − exp(−Δ)
   Vector r;
@@ -52,10 +55,16 @@ struct Cumulative {
   explicit Cumulative(Index cuts) : below(cuts), above(cuts), pi(cuts + 1) {}
 
   void set(const Cuts& cuts, const TileArray& eta) {
-    for (Index k = 0; k < cuts.count; ++k) {
-      const TileArray odds = bounded_exp(eta - cuts.c[k]);
-      below[k] = (1 + odds).inverse();
-      above[k] = odds * below[k];
+    // The odds at one cut give those at the next ones, if these are too near for underflow.
+    constexpr double kNearCut = 30;
+    TileArray odds;
+    for (Index k = 0, known = 0; k < cuts.count; ++k) {
+      if (k == 0 || cuts.c[k] - cuts.c[known] > kNearCut) {
+        odds = bounded_exp(eta - cuts.c[known = k]);
+      }
+      above[k] = std::exp(cuts.c[known] - cuts.c[k]) * odds;
+      below[k].setOnes(eta.size());
+      kernels.normalize_pairs(below[k].data(), above[k].data(), eta.size());
       pi[k] = below[k];
       if (k > 0) pi[k] *= cuts.share[k] * above[k - 1];
     }
@@ -91,7 +100,7 @@ struct OrdinalSums {
   }
 };
 
-class OrdinalLikelihood final : public Likelihood {
+class OrdinalLikelihood final : public LinkLikelihood {
  public:
   OrdinalLikelihood(const Design& design, const LevelOutcome& outcome)
       : design_(design), outcome_(outcome), cuts_(outcome.levels - 1), slopes_(design.cols() - 1) {}
@@ -207,16 +216,18 @@ class OrdinalLikelihood final : public Likelihood {
     const int* const y = outcome_.y.data() + tile.first;
     TileArray over(tile.count), under(tile.count);  // the log odds of a level above, and below
     for (Index i = 0; i < tile.count; ++i) {
-      over[i] = y[i] < cuts_ ? eta[i] - cuts.c[y[i]] : -kLargestExponent;
-      under[i] = y[i] > 0 ? cuts.c[y[i] - 1] - eta[i] : -kLargestExponent;
+      over[i] = eta[i] - cuts.bounds[y[i] + 1];
+      under[i] = cuts.bounds[y[i]] - eta[i];
     }
     const TileArray weight = outcome_.weights(tile);
     const TileArray beyond = (over.max(under) - kLargestExponent).max(0);
     over = bounded_exp(over);
     under = bounded_exp(under);
-    sums.loglik -= (weight * (log_of((1 + over) * (1 + under)) + beyond)).sum();
-    over = weight * (over / (1 + over));
-    under = weight * (under / (1 + under));
+    const TileArray total = (1 + over) * (1 + under);
+    sums.loglik -= (weight * (log_of(total) + beyond)).sum();
+    const TileArray both = over * under, inverse = total.inverse();
+    over = weight * (inverse * (over + both));
+    under = weight * (inverse * (under + both));
     for (Index i = 0; i < tile.count; ++i) {
       sums.cut_score[y[i] + 1] += over[i];
       sums.cut_score[y[i]] -= under[i];
@@ -297,8 +308,8 @@ class Ordinal final : public LevelLink {
     return phi;
   }
 
-  std::unique_ptr<Likelihood> likelihood(const Design& design,
-                                         const LevelOutcome& outcome) const override {
+  std::unique_ptr<LinkLikelihood> likelihood(const Design& design,
+                                             const LevelOutcome& outcome) const override {
     return std::make_unique<OrdinalLikelihood>(design, outcome);
   }
 
@@ -335,6 +346,13 @@ class Ordinal final : public LevelLink {
     directions.col(0).head(cuts) = whitened_shift(root, cuts).normalized();
     directions.bottomRightCorner(slopes, slopes).setIdentity();
     return directions;
+  }
+
+  // A row's information peaks at each cut. Between two that are 4 apart, the dip outweighs the
+  // curvature of its log-likelihood.
+  bool bends_with_one_row(Index levels, const Vector& phi) const override {
+    constexpr double kWidestHarmlessGap = 3;
+    return ((phi.segment(1, levels - 2) - phi.head(levels - 2)).array() > kWidestHarmlessGap).any();
   }
 };
 
