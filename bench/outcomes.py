@@ -45,6 +45,12 @@ SLOPES_DESIGNS = [
     (40, 8, 5, 1),
     (40, 8, 3, 1),
     (100, 8, 30, 1.5),
+    (120, 8, 30, 1.5),
+    (120, 8, 5, 3),
+    (45, 3, 20, 3),
+    (60, 3, 30, 4),
+    (120, 3, 30, 4),
+    (200, 12, 10, 2),
 ]
 # Each gives the last slope.
 R_CALLS = {
@@ -199,9 +205,9 @@ def slopes(samples: int) -> None:
         for _ in range(samples):
             X = rng.normal(size=(rows, width))
             found = sf.arrays.ordinal(X, np.digitize(X @ truth + rng.logistic(size=rows), cuts))
-            lower, upper = found.conf_int(terms=found.names[:4]).T
-            covered.append((lower <= truth[:4]) & (truth[:4] <= upper))
-        null, others = 100 * np.reshape(covered, (-1, 2)).mean(axis=0)
+            lower, upper = found.conf_int(terms=found.names[:2]).T
+            covered.append((lower <= truth[:2]) & (truth[:2] <= upper))
+        null, others = 100 * np.mean(covered, axis=0)
         print(f"| {rows} | {width} | {levels} | {effect} | {null:.1f} | {others:.1f} |", flush=True)
 
 

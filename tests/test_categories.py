@@ -359,6 +359,23 @@ def test_few_rows_a_slope_get_bartletts_factor():
     assert_close(fit.test("x").statistic, factor * fit.test("x", method="lr").statistic, 1e-9)
 
 
+def test_limits_of_a_strong_slope_allow_for_its_bias():
+    """The plain profile's hold the truth about 85% of the time."""
+    rng, covered = np.random.default_rng(0), []
+    for X in rng.normal(size=(150, 180, 12)):
+        fit = sf.arrays.ordinal(X, np.round(4 * X[:, 0] + rng.logistic(size=180)))
+        scale = fit._covariance.calibration().scale[0]
+        covered.append(fit.profile(fit.names[0], 4)[0] / np.array([1, scale]) < 3.84)
+    plain, default = np.mean(covered, axis=0)
+    assert plain < 0.9
+    assert default > 0.92
+    found = fit.contrast({fit.names[0]: 1})
+    assert found.method == "scaled profile"
+    assert "squared bias" in " ".join(str(fit).split())
+    assert_close(fit.test(fit.names[0]).statistic, found.statistic, 1e-9)
+    assert_close(fit.contrast({fit.names[0]: 1}, null=found.lower).pvalue, 0.05, 1e-4)
+
+
 def test_the_penalty_alone_is_no_evidence_between_two_separated_levels():
     """The small group b has no rows at 2, where the reference has none at 1 either."""
     counts = {("a", 0): 400, ("a", 2): 2, ("b", 0): 3, ("b", 1): 1, ("c", 1): 5, ("c", 2): 5}

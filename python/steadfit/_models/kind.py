@@ -46,6 +46,8 @@ class Covariances(NamedTuple):
     has_rank_one_rows: bool
     # Whether likelihood ratios run too large with many columns for the rows, penalty or not.
     needs_bartlett: bool = False
+    # Whether its slopes are then too large in proportion, so that strong effects need wider limits.
+    overstates_slopes: bool = False
 
     @property
     def is_composite(self) -> bool:

@@ -50,6 +50,12 @@ def adjustments(fit: Inference, named: Naming) -> Iterator[str]:
             f"by a Bartlett factor (Bartlett 1937), {factor:.3g} for one coefficient. Its form and "
             "that cutoff are steadfit's own, from simulation."
         )
+    if covariance.bias is not None:
+        yield (
+            "With this many slopes for the rows, all are somewhat too large. Each likelihood ratio "
+            "is scaled for the squared bias (after Bartlett 1937), which widens the limits of "
+            "strong effects. This rule is steadfit's own, from simulation."
+        )
     against = opposed(fit.estimate, np.eye(len(problem.names)))
     if against.any():
         yield (

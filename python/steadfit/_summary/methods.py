@@ -54,7 +54,7 @@ def profile_scaling(fit: Inference) -> str:
         return ", scaled by a sandwich variance"
     if fit.covariance.checks_rows:
         return ", scaled for overdispersion"
-    return ", with a Bartlett factor" if fit.covariance.subjects < np.inf else ""
+    return ", with a Bartlett factor" if fit.covariance.has_bartlett_factor else ""
 
 
 def sample_notes(fit: Inference) -> Iterator[str]:

@@ -3,16 +3,20 @@
 Its form is that of least squares. Where it sets in, and its bound, come from simulation.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit._base import Floats
 from steadfit._data.rows import Rows
 from steadfit._data.times import time_ranks
+from steadfit._inference.estimate import Estimate
 from steadfit._models import Problem
 
 _AMPLE_ROWS = 15  # for each column; the factor is in full from 10 down
 _LEAST_FACTOR = 0.1
+_HARMLESS_BIAS = 0.05  # squared, in standard errors; it counts in full from twice this
 
 
 def bartlett_factor(subjects: ArrayLike, columns: int, tested: int = 1, added: int = 0) -> Floats:
@@ -20,6 +24,35 @@ def bartlett_factor(subjects: ArrayLike, columns: int, tested: int = 1, added: i
     share = np.clip((_AMPLE_ROWS - np.divide(subjects, columns)) / 5, 0, 1)
     shortfall = np.divide(columns + added + 1 - tested / 2, subjects)
     return np.asarray(1 - share * np.minimum(1 - _LEAST_FACTOR, shortfall))
+
+
+class SlopeBias(NamedTuple):
+    """Beside many cuts, slopes are too large as 1 / σ is in least squares: by (p + 3) / 2n."""
+
+    whitened: Floats
+    least_scale: float  # their scatter about the truth grows by the same share
+
+    def scale(self, factor: Floats, squares: ArrayLike, tested: int = 1) -> Floats:
+        """The mean of a likelihood ratio over its df, given the squared whitened bias within it."""
+        return np.asarray(np.maximum(1 / factor, self.least_scale) + _counted(squares) / tested)
+
+
+def slope_bias(estimate: Estimate) -> SlopeBias | None:
+    """That of the estimate, if its model has one and it matters to some contrast."""
+    problem = estimate.problem
+    if not problem.kind.covariances.overstates_slopes or not slopes_of(problem):
+        return None
+    slopes = list(problem.coefficients_of(range(1, len(problem.columns))))
+    share = (len(slopes) + 3) / (2 * problem.rows.observations)
+    basis, upper = np.linalg.qr(estimate.root[slopes].T)
+    whitened = basis @ np.linalg.solve(upper.T, share * estimate.coef[slopes])
+    if (largest := whitened @ whitened) <= _HARMLESS_BIAS:
+        return None
+    return SlopeBias(whitened, float(1 + 2 * share * _counted(largest) / largest))
+
+
+def _counted(squares: ArrayLike) -> Floats:
+    return np.asarray(np.clip(2 * np.subtract(squares, _HARMLESS_BIAS), 0, squares))
 
 
 def slopes_of(problem: Problem) -> int:

@@ -14,7 +14,7 @@ from steadfit._inference.estimate import Estimate
 from steadfit._inference.hypotheses import Hypothesis
 from steadfit._inference.significance import Calibration, Test
 
-from .bartlett import bartlett_factor, slopes_of, subjects_of
+from .bartlett import SlopeBias, bartlett_factor, slope_bias, slopes_of, subjects_of
 from .blind import touches
 from .few_rows import FewRows, has_own_variance, weighted_cluster_df
 from .freedom import Satterthwaite, plain_df
@@ -71,12 +71,21 @@ class Covariance:
         """The count in Bartlett's factor, or infinity where none applies."""
         return subjects_of(self.estimate.problem) if self.trusts_likelihood else np.inf
 
+    @cached_property
+    def bias(self) -> SlopeBias | None:
+        """The bias that Bartlett's factor allows for, if any."""
+        return slope_bias(self.estimate) if self.trusts_likelihood else None
+
+    @property
+    def has_bartlett_factor(self) -> bool:
+        return self.subjects < np.inf or self.bias is not None
+
     @property
     def methods(self) -> dict[Hashable, str]:
         """Those of the default limits and tests, for a frame's `attrs`."""
         if not self.uses_likelihood:
             return {"interval": "wald", "pvalue": "wald"}
-        is_plain = self.trusts_likelihood and not self.checks_rows and self.subjects == np.inf
+        is_plain = self.trusts_likelihood and not (self.checks_rows or self.has_bartlett_factor)
         scaled = "" if is_plain else "scaled "
         return {"interval": f"{scaled}profile", "pvalue": f"{scaled}lr"}
 
@@ -145,9 +154,12 @@ class Covariance:
 
     def _calibration(self, whitened: Floats, df: Floats, tested: int = 1) -> Calibration:
         count, few_rows = len(whitened), self.few_rows
-        if few_rows is None and self.subjects < np.inf:
+        if few_rows is None and self.has_bartlett_factor:
             factor = bartlett_factor(self.subjects, slopes_of(self.estimate.problem), tested)
-            return Calibration(np.full(count, 1 / factor), df)
+            if self.bias is None:
+                return Calibration(np.full(count, 1 / factor), df)
+            squares = (whitened @ self.bias.whitened) ** 2 / (whitened**2).sum(axis=1)
+            return Calibration(self.bias.scale(factor, squares), df)
         if self.satterthwaite is not None and count:
             lengths = np.abs(whitened).max(axis=1, keepdims=True)
             df = weighted_cluster_df(self.satterthwaite, whitened / lengths, df)
@@ -205,10 +217,12 @@ class Covariance:
         """The default test: of this likelihood ratio, or else of a share of Wald's statistic."""
         count, few_rows = len(hypothesis.values), self.few_rows
         if ratio is not None and self.trusts_likelihood and few_rows is None:
-            factor = float(bartlett_factor(self.subjects, slopes_of(self.estimate.problem), count))
-            return replace(
-                Test.likelihood_ratio(factor * ratio, count), method=self.methods["pvalue"]
-            )
+            factor = bartlett_factor(self.subjects, slopes_of(self.estimate.problem), count)
+            if self.bias is not None:
+                squares = np.square(self._whitened(hypothesis)[0] @ self.bias.whitened).sum()
+                factor = 1 / self.bias.scale(factor, squares, count)
+            test = Test.likelihood_ratio(float(factor * ratio), count)
+            return replace(test, method=self.methods["pvalue"])
         basis, distances = self._whitened(hypothesis)
         if ratio is not None:  # it takes the place of the model's Wald statistic
             share = ratio / float(distances @ distances) if distances.any() else 0.0

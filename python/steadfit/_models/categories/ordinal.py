@@ -29,7 +29,10 @@ class Ordinal(Categorical):
     def __init__(self, levels: Levels = NO_LEVELS) -> None:
         super().__init__(levels)
         names = levels.names
-        self.covariances = self.covariances._replace(needs_bartlett=len(names) > _FEW_LEVELS)
+        if len(names) > _FEW_LEVELS:
+            self.covariances = self.covariances._replace(
+                needs_bartlett=True, overstates_slopes=True
+            )
         if len(names) > _MOST_LISTED:
             names = (*names[:2], "…", names[-1])
         self.wording = Wording(
