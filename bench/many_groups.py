@@ -36,6 +36,12 @@ def logistic_summary(rows, levels):
     return lambda: str(sf.logistic("y ~ x + age + drug + C(g)", d))
 
 
+def levels_summary(model):
+    d = grouped(2_000, 100)
+    d["grade"] = np.digitize(d.wage, [1, 2])
+    return lambda: str(model("grade ~ x + age + drug + C(g)", d))
+
+
 def cox_summary():
     d = grouped(2_000, 120)
     return lambda: str(sf.cox("Surv(t, event) ~ x + age + drug + C(g)", d))
@@ -93,6 +99,8 @@ CALLS = {
     "logistic summary, 100 levels": lambda: logistic_summary(2_000, 100),
     "logistic summary, 200 levels": lambda: logistic_summary(2_000, 200),
     "logistic summary, 1,000 levels": lambda: logistic_summary(10_000, 1_000),
+    "multinomial summary, 100 levels": lambda: levels_summary(sf.multinomial),
+    "ordinal summary, 100 levels": lambda: levels_summary(sf.ordinal),
     "Cox summary, 120 levels": cox_summary,
     "summary of 44 years, 98,000 rows": years,
     "breast cancer summary": breast_cancer,

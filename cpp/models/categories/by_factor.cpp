@@ -5,6 +5,7 @@
 
 #include "base/counting_sort.hpp"
 #include "base/linalg.hpp"
+#include "base/row_variances.hpp"
 #include "base/sparse_columns.hpp"
 #include "solve/tuning.hpp"
 
@@ -146,19 +147,17 @@ class ByFactor final : public Likelihood {
 
   // The largest variance of a linear predictor, were the intercepts and the blocks known.
   double slope_variance(const Matrix& root) const {
-    const Index count = factor_.rest.size();
-    RowMatrix slopes = RowMatrix::Zero(count, root.cols()), scratch(kTileRows, padded_width(count));
-    RowMatrix moved(kTileRows, scratch.cols());
+    const Index count = factor_.rest.size(), size = model_.design().cols();
+    const auto rest = Indices::Map(factor_.rest.data(), count);
+    RowMatrix slopes = RowMatrix::Zero(count, root.cols());
     double largest = 0;
     for (Index k = 0; k < block_; ++k) {
       for (Index j = 1; j < count; ++j) slopes.row(j) = root.row(of_rest_[j][k]);
-      const RowMatrix covariance = padded(product(slopes, slopes.transpose()));
-      for_each_tile({0, model_.rows()}, [&](Span tile) {
-        const Tile x = columns_.rest(tile, scratch);
-        kernels.set_product({x.data(), x.rows(), x.cols(), 1}, raw_rows(covariance), moved.data(),
-                            moved.cols());
-        largest = std::max(largest, dot_rows(x, top_rows(moved, tile.count)).maxCoeff());
-      });
+      Matrix covariance = Matrix::Zero(size, size);
+      covariance(rest, rest) = product(slopes, slopes.transpose());
+      const auto variances = RowVariances::from_covariance(model_.design(), std::move(covariance));
+      for_each_tile({0, model_.rows()},
+                    [&](Span tile) { largest = std::max(largest, variances(tile).maxCoeff()); });
     }
     return largest;
   }
@@ -209,6 +208,7 @@ class ByFactor final : public Likelihood {
                  std::vector<LevelPeak>& peaks) {
     constexpr double kDeepestDip = 8, kProbe = 1e-4;
     constexpr int kMostSteps = 100;
+    checkpoint();
     const auto likelihood = link_.likelihood(*group(g).design, group(g).outcome);
     const Vector move = as_intercepts_ * direction;
     const auto objective = [&](double shift) {
@@ -253,10 +253,12 @@ class ByFactor final : public Likelihood {
 }  // namespace
 
 std::unique_ptr<Likelihood> likelihood_by_factor(const Categorical& model) {
-  if (!model.coordinates().are_sparse() || !model.design().has_intercept() ||
-      model.design().sparse()->levels().count() < tuning::kFewestLevels) {
-    return nullptr;
-  }
+  // Beside more columns than these and than it has groups, eliminating a factor costs time.
+  constexpr Index kFewColumns = 32;
+  if (!model.coordinates().are_sparse() || !model.design().has_intercept()) return nullptr;
+  const Levels& factor = model.design().sparse()->levels();
+  if (factor.count() < tuning::kFewestLevels) return nullptr;
+  if (factor.rest.size() > std::max(kFewColumns, factor.count())) return nullptr;
   return std::make_unique<ByFactor>(model);
 }
 
