@@ -172,3 +172,13 @@ def test_half_a_million_rows_need_no_square_array():
         tracemalloc.stop()
     assert_close(risks.mean(), y.mean(), 1e-8)
     assert peak < 50 * X.nbytes
+
+
+def test_no_p_of_1_is_claimed_for_a_coefficient_without_an_error():
+    rows = np.arange(200)
+    data = {"y": rows % 50 == 49, "rare": 1 * (rows < 2), "x": np.sin(rows)}
+    fit = sf.logistic("y ~ rare + x", data)
+    assert "p is 1" in fit.describe()
+    clustered = fit.with_cov(cluster=rows // 10)
+    assert np.isnan(clustered.pvalues()[1])
+    assert "p is 1" not in clustered.describe() + " ".join(str(clustered).split())

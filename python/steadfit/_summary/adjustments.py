@@ -58,6 +58,8 @@ def adjustments(fit: Inference, named: Naming) -> Iterator[str]:
         )
     against = opposed(fit.estimate, np.eye(len(problem.names)))
     if against.any():
+        against &= ~np.isnan(fit.calibration.scale)  # which has no limits or p at all
+    if against.any():
         yield (
             f"The estimate for {named(problem.names[j] for j in np.flatnonzero(against))} opposes "
             "the direction of the data, which are too few to outweigh the penalty (see Greenland "
