@@ -222,3 +222,11 @@ def test_a_row_censored_before_the_first_event_is_in_no_group():
     early = data.cost < data.cost[data.case == 1].min()
     result = sf.validate(sf.cox("Surv(cost, case) ~ x", data), 5)
     assert result.calibration().n.sum() == (~early).sum()
+
+
+def test_survival_without_censoring_is_resampled():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(60, 2)), columns=["x", "z"]).assign(event=1)
+    data["time"] = rng.exponential(np.exp(-data.x))
+    fit = sf.cox("Surv(time, event) ~ x + z", data)
+    assert sf.validate(fit, 20).draws == sf.select(fit).stability(20).draws == 20

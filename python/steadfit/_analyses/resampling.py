@@ -11,6 +11,7 @@ from steadfit._base import Bools, InputError, Ints, counted
 from steadfit._base.sizes import MAX_REPEATS
 from steadfit._data.options import whole_number
 from steadfit._data.rows import NO_ROWS, Rows
+from steadfit._data.times import time_ranks
 from steadfit._inference.covariance import Covariance
 from steadfit._inference.estimate import Estimate
 from steadfit._models import Problem
@@ -50,8 +51,10 @@ class Resampling(NamedTuple):
         return cls(estimate, _stacked(estimate), units, noun, True)
 
     def bootstrap(self, draws: int, seed: int) -> _core.Bootstrap:
-        units = self.units.astype(np.int32)
-        return _core.Bootstrap(self.model, units, self.estimate.rows.y, draws, seed)
+        units, rows = self.units.astype(np.int32), self.estimate.rows
+        # Without censoring every row is an event, and it is their times that differ.
+        outcome = rows.y if rows.time is None else rows.y * (1 + time_ranks(rows.time))
+        return _core.Bootstrap(self.model, units, outcome, draws, seed)
 
     def require_enough(self, succeeded: Bools) -> None:
         if (failed := int((~succeeded).sum())) <= _MOST_FAILED * len(succeeded):
