@@ -290,3 +290,15 @@ def test_a_product_needs_its_parts_however_they_are_written(right):
     models = sf.select(fit, top=8).ranking.terms
     assert sorted(map(len, models)) == [0, 1, 1, 2, 3]
     assert all(len(terms) == 3 for terms in models if any(":" in t or "*" in t for t in terms))
+
+
+@pytest.mark.parametrize("cov", [None, "model"])
+def test_best_model_treats_trials_as_the_full_one_does(cov):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(60, 2)), columns=["x", "z"])
+    data = data.assign(k=rng.binomial(50, rng.beta(2, 2, 60)), trials=50)
+    options = {"family": "binomial", "trials": "trials", "cov": cov}
+    selection = sf.select(sf.glm("k ~ x + z", data, **options), keep=["x"])
+    by_hand = sf.glm("k ~ " + " + ".join(selection.best.terms), data, **options)
+    assert_allclose(selection.best.table(), by_hand.table(), rtol=1e-6)
+    assert ("trials" in str(selection)) == (cov is None)

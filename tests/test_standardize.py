@@ -214,3 +214,18 @@ def test_a_stratum_whose_follow_up_has_ended_may_have_no_survivors(cohort):
     assert found.estimates.lower.iloc[0] == pytest.approx(plain.estimates.lower.iloc[0] - ended)
     assert found.estimates.lower.iloc[1] == 0
     assert found.ratio.iloc[1][["lower", "upper", "pvalue"]].tolist() == [0, np.inf, 1]
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_errors_allow_for_trials_that_are_alike(weights):
+    rng, n = np.random.default_rng(0), 200
+    data = pd.DataFrame({"arm": np.arange(n) % 2, "x": rng.normal(size=n), "row": np.arange(n)})
+    data = data.assign(k=rng.binomial(50, rng.beta(2, 2, n)), trials=50, w=rng.uniform(1, 2, n))
+    fit = sf.glm("k ~ arm + x", data, family="binomial", trials="trials", weights=weights)
+    result, by_row = (sf.standardize(f, "arm") for f in (fit, fit.with_cov(cluster="row")))
+    assert_allclose(result.estimates.se, by_row.estimates.se, rtol=0.03)
+    assert_allclose(result.difference.se, by_row.difference.se, rtol=0.03)
+    assert_allclose(result.ratio.pvalue, fit.pvalues()[1], rtol=0.05)
+    assert any("alike" in note for note in result.notes)
+    plain = sf.standardize(fit, "arm", method="wald")
+    assert plain.difference.se.item() < result.difference.se.item() / 2

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from scipy import special
 
+from steadfit._analyses.effects import with_same_covariance
 from steadfit._analyses.resampling import draws_and_seed
 from steadfit._base import counted
-from steadfit._inference.covariance import covariance
 from steadfit._inference.criteria import IS_PENALIZED
 from steadfit._inference.refits import fit_terms
 from steadfit._result.fit import Fit
@@ -82,7 +82,7 @@ class Selection:
         full = self._full._estimate
         problem = replace(full.problem, chosen_by=self.criterion)
         estimate = fit_terms(problem, full.columns, self._ranked[0].terms)
-        return Fit(covariance(estimate, self._full._covariance.kind, None))
+        return with_same_covariance(self._full, estimate)
 
     def stability(self, draws: int = 1000, seed: int = 0) -> Stability:
         """Repeat the search in bootstrap samples, for limits that allow for the choosing.
@@ -129,6 +129,11 @@ class Selection:
             )
         if self._dispersion is not None:
             yield self._dispersion_note(self._dispersion)
+        elif self._full._covariance.checks_trials:
+            yield (
+                f"{self.criterion} and stability() take a row's trials to be independent, although "
+                "the fit's limits do not. If they are alike, large models are favoured."
+            )
         elif self._full._covariance.kind.startswith("HC"):
             is_linear = self._terms.problem.kind.is_quadratic
             assumed = "errors of equal variance" if is_linear else "the model's own variance"

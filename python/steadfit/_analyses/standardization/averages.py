@@ -43,10 +43,17 @@ class Averager:
     """Averages over the fitted rows, as a sample, or over other rows, as a fixed population."""
 
     def __init__(
-        self, covariance: Covariance, scenarios: list[NewRows], fitted: bool, members: Bools | None
+        self,
+        covariance: Covariance,
+        scenarios: list[NewRows],
+        fitted: bool,
+        members: Bools | None,
+        *,
+        safeguarded: bool,
     ) -> None:
         """With `members`, only those rows are averaged."""
         self.covariance, self.scenarios = covariance, scenarios
+        self.checks_trials = safeguarded and covariance.checks_trials
         self._estimate, self._rows = covariance.estimate, covariance.estimate.problem.rows
         # The rows of a series are no sample of independent units.
         self.is_sampled = fitted and covariance.kind != "HAC"
@@ -96,8 +103,20 @@ class Averager:
         else:  # under the model, the outcomes' errors are uncorrelated with the covariates
             variances = self.covariance.variances(gradients)
             variances += np.einsum("ij,ij->j", own, own)
+        gradients = np.nan_to_num(gradients)
+        df = degrees_of(self.covariance, gradients)
+        if self.checks_trials and (moves := gradients.any(axis=1)).any():
+            excess, its_df = self._overdispersion(gradients[moves])
+            variances[moves] += np.fmax(excess, 0)
+            df[moves] = np.where(excess > 0, np.minimum(df[moves], its_df), df[moves])
         se = np.sqrt(variances + np.square(linear.noise).sum(axis=0))
-        return np.array([linear.value, se, degrees_of(self.covariance, np.nan_to_num(gradients))])
+        return np.array([linear.value, se, df])
+
+    def _overdispersion(self, gradients: Floats) -> tuple[Floats, Floats]:
+        """What the fit's own limits add to these contrasts' variances, and their df."""
+        scale, df = self.covariance.calibration(gradients)
+        by_model = np.square(gradients @ self._estimate.root).sum(axis=1)
+        return scale * by_model - self.covariance.variances(gradients), df
 
     def _average(self, values: Floats) -> tuple[Floats, Floats]:
         """Each column's average, and the rows' own parts in it, which overwrite the values."""

@@ -42,6 +42,7 @@ _RESTRICTED = {
     "survival": "restricted mean survival time",
     "incidence": "restricted mean time lost",
 }
+_ALIKE = "The errors allow for a row's trials being alike, as the fit's own limits do."
 _COMBINED = (
     "Limits and tests of differences and ratios combine those of their two terms (after Zou and "
     "Donner 2008)."
@@ -140,7 +141,7 @@ def standardize(
         level: The confidence level.
         kind: For binomial fits, which of [`Fit.predict`][steadfit.Fit.predict]'s risks to average.
         method: `"wald"` gives the delta method's plain limits and tests, which miss too often when
-            events are few.
+            events are few or a row's trials are alike.
     """
     require_fit(fit, "standardize")
     estimate, problem, level = fit._estimate, fit._estimate.problem, confidence_level(level)
@@ -163,7 +164,9 @@ def standardize(
     _check(name, populations)
 
     def within(members: Bools | None) -> Standardized:
-        averager = Averager(fit._covariance, populations, data is None, members)
+        averager = Averager(
+            fit._covariance, populations, data is None, members, safeguarded=safeguarded
+        )
         return _standardized(fit, averager, name, rows_at, times, horizon, level, kind, safeguarded)
 
     if by is None:
@@ -201,6 +204,7 @@ def _standardized(
     kind = prediction_kind(problem, kind)
     predictor = coefficients_for(estimate, kind)
     notes, unshrunk, floors = prediction_notes(problem, kind), None, None
+    notes += [_ALIKE] * averager.checks_trials
     is_incidence = problem.kind.wording.curve == "incidence"
     is_timed = problem.kind.is_timed or times is not None or horizon is not None
     if is_timed:

@@ -58,6 +58,12 @@ class Covariance:
         return self.few_rows is not None
 
     @property
+    def checks_trials(self) -> bool:
+        """Whether limits and tests take each row of trials as one unit, which the meat does not."""
+        trials = self.estimate.rows.trials
+        return self.checks_rows and trials is not None and bool(trials.max() > 1)
+
+    @property
     def uses_likelihood(self) -> bool:
         """Whether limits and tests are by default the likelihood's, and not Wald's.
 
