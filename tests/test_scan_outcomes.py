@@ -133,3 +133,24 @@ def test_absorbed_groups_are_those_of_the_single_fit(family, groups, trial):
 def test_an_exposure_without_its_logarithm_is_refused(trial):
     with pytest.raises(sf.InputError, match="log"):
         sf.scan_outcomes("~ drug", trial, ["nausea"], term="drug", family="poisson", offset="age")
+
+
+def test_table_says_what_each_estimate_and_count_is():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"arm": np.arange(80) % 2, "age": rng.normal(50, 9, 80)})
+    data = data.assign(dose=10 * data.arm, share=rng.random(80))
+    data = data.assign(rash=rng.integers(0, 2, 80), cough=rng.integers(0, 2, 80))
+
+    def table(formula, term, outcomes=("rash",)):
+        return sf.paper_table(sf.scan_outcomes(formula, data, outcomes, term=term, firth=False))
+
+    assert not any("per unit" in n or "holds" in n for n in table("~ arm + age", "arm").notes)
+    assert any("holds at age = 0." in note for note in table("~ arm * age", "arm").notes)
+    assert any("per unit" in note for note in table("~ dose", "dose").notes)
+    mixed = table("~ arm", "arm", ["share", "rash", "cough"])
+    counts = mixed.frame.iloc[:, 0]
+    assert counts.iloc[0] == "40 vs 40"
+    assert counts.iloc[1].startswith(f"{data.rash[data.arm == 1].sum()}/40 vs")
+    assert any(note.startswith("Logistic regression. Profile") for note in mixed.notes)
+    assert any(note.startswith("For 'share'") and "Wald" in note for note in mixed.notes)
+    assert "Events" not in str(table("~ arm", "arm", ["share"]))

@@ -232,3 +232,23 @@ def test_subgroups_with_their_own_cuts_must_be_independent():
     table = sf.subgroups(fit, "arm", data.site)
     wald = np.diff(table.estimate) ** 2 / (table.se**2).sum()
     np.testing.assert_allclose(table.interaction_pvalue, chdtrc(1, wald)[0], atol=0.03)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_shares_and_amounts_are_not_shown_as_events(family):
+    rows = np.arange(80)
+    data = {"y": np.random.default_rng(0).random(80), "arm": rows % 2}
+    fit = sf.glm("y ~ arm", data, family=family, firth=False)
+    frame = sf.subgroups(fit, "arm", rows < 40)
+    for result in (fit, frame):
+        table = sf.paper_table(result)
+        assert "Events" not in str(table)
+        assert set(table.frame.iloc[:, 0]) == {"", "40"}
+    assert frame.attrs["arms"]["arm",] == ((None, 40), (None, 40))
+
+
+def test_an_estimate_per_unit_has_no_arms():
+    rows = np.arange(80)
+    for step, has_arms in ((1, True), (10, False)):
+        fit = sf.logistic("y ~ dose", {"y": rows % 3 == 0, "dose": step * (rows % 2)})
+        assert bool(sf.subgroups(fit, "dose", rows < 40).attrs["arms"]) == has_arms

@@ -18,6 +18,11 @@ def two_values(x: Floats) -> tuple[tuple[float, float], Ints] | None:
     return values, (x > (low + high) / 2).astype(np.int64)
 
 
+def are_compared(values: tuple[float, float]) -> bool:
+    """A coefficient is per unit, so it compares two values only if they are 1 apart."""
+    return math.isclose(values[1] - values[0], 1)
+
+
 def level_counts(rows: Rows, codes: Ints, levels: int = 0) -> Floats:
     """A row for each level, with its events and its observations."""
     events = rows.y if rows.frequencies is None else rows.y * rows.frequencies

@@ -28,7 +28,7 @@ from steadfit._summary.methods import table_notes
 from .effects import Effect, effect, effects, require_refittable, with_same_covariance
 from .groupings import Grouping, read_groupings
 from .heterogeneity import Part, heterogeneity
-from .levels import level_counts, two_values
+from .levels import are_compared, level_counts, two_values
 
 Line = dict[str, Any]
 
@@ -138,7 +138,11 @@ class _Analysis:
         columns = problem.term_columns[self.term]
         if levels := problem.encoder and problem.encoder.levels(self.term):
             codes, labels, reference = levels.codes, levels.labels, levels.columns.index(None)
-        elif len(columns) == 1 and (pair := two_values(self.X[:, columns[0]])):
+        elif (
+            len(columns) == 1
+            and (pair := two_values(self.X[:, columns[0]]))
+            and are_compared(pair[0])
+        ):
             codes, labels, reference = pair[1], tuple(map(level_name, pair[0])), 0
         else:
             return {"arms": {}, "arm_levels": ()}
@@ -148,7 +152,7 @@ class _Analysis:
             parts |= {(g.name, label): g.codes == k for k, label in enumerate(g.labels)}
         for key, members in parts.items():
             counts = level_counts(problem.rows.take(members), codes[members], len(labels)).tolist()
-            counts = [(None if self.fit.events is None else events, n) for events, n in counts]
+            counts = [(events if problem.shows_events else None, n) for events, n in counts]
             for j, k in zip(self.coefficients, cycle(others)):
                 arms[*key, problem.names[j]] = counts[k], counts[reference]
         column = Labeller().term(problem, self.term)
@@ -330,6 +334,7 @@ def _describe(fit: Fit, term: str, level: float, groupings: list[Grouping]) -> d
         "ratio": problem.kind.wording.ratio,
         "level": level,
         "counts": count_heading(problem),
+        "shows_events": problem.shows_events,
         "methods": [*table_notes(fit._inference), _interaction_note(problem)],
         "comparisons": comparisons(problem, term),
         "unlabelled": {g.name: int((g.codes < 0).sum()) for g in groupings},

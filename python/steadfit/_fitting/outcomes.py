@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit._analyses.effects import Effect, effect, effect_frame
+from steadfit._analyses.levels import are_compared, two_values
 from steadfit._analyses.scan.pvalues import NEARLY_UNDERFLOWING, benjamini_hochberg, neg_log10
 from steadfit._base import (
     Bools,
@@ -37,7 +38,7 @@ from steadfit._inference.refits import fit_independent
 from steadfit._models import Problem, Spec
 from steadfit._models.glm import Gaussian, glm_named
 from steadfit._result.fit import Fit
-from steadfit._summary.labels import comparisons, count_heading
+from steadfit._summary.labels import Labeller, comparisons, count_heading
 from steadfit._summary.methods import table_notes
 
 from .formulas import PerRow
@@ -100,28 +101,41 @@ def scan_outcomes(
     if groupings := design.encoder.parsed.groupings:
         spec = replace(spec, kind=spec.kind.within_groups(len(groupings)))
     study = _Study.of(replace(spec, intercept=design.intercept), design, frame.rows, term)
-    for name in names:  # a fault in the last column must not end a long run
-        study.rows_of(frame, name)
+    # All are read first, since a fault in the last column must not end a long run.
+    uncounted = [name for name in names if not study.shows_events(frame, name)]
 
     results: list[_Result] = []
     with progress_bar("Outcomes", len(names)) as progress:
         for done, name in enumerate(names):
             progress(done)
             results.append(study.examine(*study.rows_of(frame, name), cov, level))
-    fits = [result.notes for result in results if result.notes]
+    fits = {name: r.notes for name, r in zip(names, results, strict=True) if r.notes}
     if not fits and (refusal := next((r.refusal for r in results if r.refusal), None)):
         raise refusal
     table = study.table(names, results, exponentiate)
     table.attrs = {
         "ratio": spec.kind.wording.ratio,
         "level": level,
-        "counts": count_heading(study.problem),
-        "methods": fits[0] if fits else [],
+        "counts": "N" if len(uncounted) == len(names) else count_heading(study.problem),
+        "uncounted": uncounted,
+        "methods": [*study.term_notes(), *_method_notes(fits)],
         "comparisons": comparisons(study.problem, study.term),
         "exponentiated": exponentiate,
         "is_by_outcome": True,
     }
     return table
+
+
+def _method_notes(fits: dict[str, list[str]]) -> Iterator[str]:
+    """Those of most outcomes, and then any others, as when shares stand among binary outcomes."""
+    if not fits:
+        return
+    counts = Counter(map(tuple, fits.values()))
+    usual, *others = (notes for notes, _ in counts.most_common())
+    yield from usual
+    for notes in others:
+        names = [name for name, own in fits.items() if tuple(own) == notes]
+        yield f"For {listing(names)}: {' '.join(note for note in notes if note not in usual)}"
 
 
 def _outcome_names(outcomes: Any) -> list[str]:
@@ -208,6 +222,20 @@ class _Study:
             inputs = {key: getattr(rows, key) for key in ("y", *_SIZES, "strata", "crossed")}
             checker.read(inputs, len(rows))
         return rows, known
+
+    def shows_events(self, frame: Frame, name: str) -> bool:
+        rows = self.rows_of(frame, name)[0]
+        return not len(rows) or replace(self.problem, rows=rows).shows_events
+
+    def term_notes(self) -> Iterator[str]:
+        """Where the estimate does not simply compare the groups that are counted."""
+        problem, own = self.problem, self.problem.terms[self.term]
+        if where := Labeller().where(problem, self.term):
+            yield f"The term is in an interaction, so each estimate holds {where.strip()[1:-1]}."
+        pair = len(own) == 1 and two_values(column_at(self.X, own[0] - problem.spec.intercept))
+        if pair and not are_compared(pair[0]):
+            low, high = pair[0]
+            yield f"Each estimate is per unit, and the counts are for {high:g} vs {low:g}."
 
     def examine(self, rows: Rows, known: Bools, cov: CovName | None, level: float) -> _Result:
         own = self.problem.terms[self.term]

@@ -98,6 +98,11 @@ class Problem:
     def events(self) -> int | None:
         return self.rows.events if self.kind.counts_events else None
 
+    @property
+    def shows_events(self) -> bool:
+        """Whether reports count them. A sum of shares or amounts is no such count."""
+        return self.kind.counts_events and not self.is_quasi
+
     @cached_property
     def names(self) -> tuple[str, ...]:
         """Those of the coefficients. A column may have several."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit._analyses.effects import Effect, effects, require_refittable
-from steadfit._analyses.levels import level_counts, two_values
+from steadfit._analyses.levels import are_compared, level_counts, two_values
 from steadfit._analyses.pooling import Pooled, fits_of, notes_for_table
 from steadfit._analyses.univariable import fit_alone
 from steadfit._base import InputError, Ints, joined, listing
@@ -54,7 +54,7 @@ def of_fit(
         lines += (replace(line, section=entry.section) for line in own)
     notes = [*notes_for_table(fit), *_notes(fit, entries, lines, labeller)]
     headings = ("Univariable", "Adjusted") if univariable else ("",)
-    scale, total = (problem.kind.wording.ratio, level), counts_text(fit.events, fit.n)
+    scale, total = (problem.kind.wording.ratio, level), writer.total
     return Listing(lines, headings, *scale, count_heading(problem), notes, total=total)
 
 
@@ -122,7 +122,7 @@ def _cells(
 class _Writer:
     def __init__(self, fit: Fit | Pooled, labeller: Labeller) -> None:
         self._fits, self._labeller, self._problem = fits_of(fit), labeller, fit._estimate.problem
-        self._total = counts_text(fit.events, fit.n)
+        self.total = counts_text(fit.events if self._problem.shows_events else None, fit.n)
         # Each is reduced at once, since the designs of many imputations would fill the memory.
         self._pairs = [self._pairs_in(one) for one in self._fits]
 
@@ -132,7 +132,7 @@ class _Writer:
         if not entry.shown:
             is_product = problem.encoder and len(problem.encoder.terms[term].factors) > 1
             yield Line(
-                labeller.curve(problem, term) + where, heading, "" if is_product else self._total
+                labeller.curve(problem, term) + where, heading, "" if is_product else self.total
             )
             return
         levels = problem.encoder.levels(term) if problem.encoder else None
@@ -165,12 +165,11 @@ class _Writer:
             return
         pairs = [own[term] for own in self._pairs if term in own]
         if len(pairs) < len(self._fits) or len({values for values, _ in pairs}) > 1:
-            yield Line(label + where, cells, self._total)
+            yield Line(label + where, cells, self.total)
             return
         values, sizes = pairs[0][0], self._counts([codes for _, codes in pairs])
         names = self._labeller.levels(problem, term, tuple(f"{value:.12g}" for value in values))
-        # The coefficient is per unit, so it compares the two values only if they are 1 apart.
-        if math.isclose(values[1] - values[0], 1):
+        if are_compared(values):
             heading, groups = blank, ((Cell(remark=REFERENCE),) * len(cells), cells)
         else:
             heading, groups, label = cells, (blank, blank), f"{label}, per unit"
@@ -189,7 +188,7 @@ class _Writer:
     def _counts(self, codes: list[Ints]) -> list[str]:
         """Of each level, averaged over the imputations."""
         each = [level_counts(f._estimate.rows, c) for f, c in zip(self._fits, codes, strict=True)]
-        has_events = self._fits[0].events is not None
+        has_events = self._problem.shows_events
         return [counts_text(e if has_events else None, n) for e, n in np.mean(each, axis=0)]
 
 

@@ -25,7 +25,8 @@ def of_outcomes(frame: pd.DataFrame, labeller: Labeller) -> Listing:
             cell, reason = row_cell(row, facts)
             if reason:
                 unestimated.setdefault(reason, {})[name] = None
-            counts = " vs ".join(counts_text(row.get(f"events{g}"), row[f"n{g}"]) for g in groups)
+            shown = {} if outcome in facts["uncounted"] else row
+            counts = " vs ".join(counts_text(shown.get(f"events{g}"), row[f"n{g}"]) for g in groups)
             label = name if subject else comparisons.get(row["term"], row["term"])
             lines.append(Line(label, (cell,), counts, indented=not subject))
         if omitted := records[0]["omitted"]:

@@ -33,7 +33,7 @@ def of_subgroups(frame: pd.DataFrame, labeller: Labeller) -> Listing:
         if reason:
             unestimated.setdefault(reason, []).append(f"{within}, {label}")
         arms = tuple(counts_text(*arm) for arm in facts["arms"].get((*key, row["term"]), ()))
-        counts = counts_text(row.get("events"), row["n"])
+        counts = counts_text(row.get("events") if facts["shows_events"] else None, row["n"])
         return Line(label, (cell,), counts, indented=True, arms=arms)
 
     for by, part in frame.groupby("by", sort=False, observed=True):

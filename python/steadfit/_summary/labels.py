@@ -171,6 +171,8 @@ def _is_basis(problem: Problem, expression: Expression) -> bool:
 
 
 def count_heading(problem: Problem) -> str:
+    if not problem.shows_events:
+        return "N"
     return problem.kind.wording.counts if problem.rows.start is None else "Events/rows"
 
 

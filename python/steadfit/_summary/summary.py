@@ -104,8 +104,8 @@ def _facts(fit: Inference) -> Iterator[str]:
         count, events = problem.instants
         instants = f"{count:,} dropped for start = stop (with {counted(events, 'event')})"
         facts = [used, dropped, instants] if incomplete else [used, instants]
-    if problem.events is not None and not problem.is_quasi:
-        facts.append(counted(problem.events, "event"))
+    if problem.shows_events:
+        facts.append(counted(rows.events, "event"))
     if fit.estimate.groups is not None:
         facts += fit.estimate.groups.facts
     elif rows.strata is not None:

@@ -41,7 +41,7 @@ def summarize(pooled: Pooled) -> Sheet:
         rows.append([label, *(blank if cell.startswith("nan") else cell for cell in cells)])
 
     sizes = f"{counted(len(problem.rows), 'row')} used, {len(problem.dropped):,} dropped"
-    if pooled.events is not None and not problem.is_quasi:
+    if pooled.events is not None and problem.shows_events:
         sizes += f", {counted(pooled.events, 'event')}"
     facts = [*([problem.encoder.formula] if problem.encoder else []), sizes]
     notes = [f"{MARK} {note}" for note in separation_notes(pooled)]
@@ -93,7 +93,9 @@ def pooled_notes(pooled: Pooled) -> Iterator[str]:
 
 def describe(pooled: Pooled) -> str:
     first = pooled.fits[0]
-    events = "" if pooled.events is None else f" with {counted(pooled.events, 'event')}"
+    events = ""
+    if pooled.events is not None and pooled._estimate.problem.shows_events:
+        events = f" with {counted(pooled.events, 'event')}"
     sentences = [
         model_sentence(first._inference),
         f"It was fitted to each of {len(pooled.fits):,} imputed data sets of "
