@@ -91,3 +91,12 @@ def discrete_cox(X, start, stop, event, strata, **options):
         rows = np.flatnonzero((strata == stratum) & (start < time) & (time <= stop))
         sets.append((arrangements(rows, event[rows] & (stop[rows] == time)), 1))
     return Choices(X, sets, **options)
+
+
+def simulate_sparse_crossing(levels, seed):
+    """Two crossed factors, of which the smaller has about five rows a level."""
+    rng, rows = np.random.default_rng(seed), 5 * levels
+    a, b = rng.integers(rows // 4, size=rows), rng.integers(levels, size=rows)
+    x, effects = rng.normal(size=rows), rng.normal(0, 0.6, (2, rows))
+    y = rng.logistic(size=rows) < x + effects[0, a] + effects[1, b] - 1
+    return pd.DataFrame({"y": y, "x": x, "a": a, "b": b})

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+import steadfit as sf
+from grouped import simulate_sparse_crossing
 from steadfit._models.cox.separation import cox_separation
 from steadfit._models.glm import separation
 
@@ -150,3 +152,12 @@ def test_arguments_are_left_unchanged():
     ordered_cox(X, np.ones(4, dtype=bool))
     glm_separation(X, np.array([0.0, 1, 0, 1]), family="poisson", trials=None)
     np.testing.assert_array_equal(X, before)
+
+
+def test_tied_constraints_of_many_sparse_levels():
+    data = simulate_sparse_crossing(64, 7)
+    fit = sf.logistic("y ~ x + C(b) | a", data)
+    X, (case, control) = fit.design(), (data[data.y == y].reset_index() for y in (True, False))
+    pairs = case.merge(control, on="a")
+    signs = listed_signs(X[pairs.index_x] - X[pairs.index_y])
+    assert fit.separation == {fit.names[j]: sign for j, sign in signs.items()}

@@ -199,7 +199,13 @@ def _deepest_direction(normals: Floats) -> tuple[Floats | None, Floats]:
     weights = nnls(points, target, maxiter=_MAX_ROUNDS * dimension)[0]
     # Subtracting the fit from the target instead would cancel away a narrow gap.
     used = points[:, weights > 0]
-    rest = np.linalg.qr(used, mode="complete")[0][:, used.shape[1] :]
+    axes, triangle = np.linalg.qr(used, mode="complete")
+    rank = used.shape[1]
+    # Rounding can give weight to a point that the others span, which must not take up an axis.
+    if np.abs(triangle.diagonal()).min() < _TIE:
+        axes, singular, _ = np.linalg.svd(used)
+        rank = int(np.sum(singular > _TIE / 100))
+    rest = axes[:, rank:]
     direction = -rest[:-1] @ rest[-1]
     length = np.linalg.norm(direction)
     return (direction / length if length > _TIE / 10 else None), weights
