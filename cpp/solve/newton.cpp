@@ -164,6 +164,8 @@ const char* describe(Stop stop) {
       return "the estimate grows without bound";
     case Stop::kNoAscent:
       return "no step raises the likelihood, although its gradient is not zero";
+    case Stop::kAbandoned:
+      return "it was abandoned";
     case Stop::kIterationLimit:
       break;
   }
@@ -182,7 +184,8 @@ Point Maximum::after_step() const {
 }
 
 Maximum maximize(Objective& objective, Point start, const Constraint& constraint,
-                 const Tolerance& tolerance) {
+                 const Tolerance& tolerance,
+                 const std::function<bool(const Maximum&)>& is_pointless) {
   Maximum maximum{std::move(start), {}};
   Point& point = maximum.point;
   maximum.step.setZero(point.theta.size());
@@ -204,6 +207,7 @@ Maximum maximize(Objective& objective, Point start, const Constraint& constraint
         has_reached_rounding_noise(size, last_decrement, tolerance)) {
       return stopped(Stop::kConverged);
     }
+    if (is_pointless && is_pointless(maximum)) return stopped(Stop::kAbandoned);
 
     if (objective.information_kind() == Information::kQuadratic) {
       if (solves_quadratic(point, size, maximum.iterations)) {

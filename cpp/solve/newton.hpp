@@ -2,11 +2,13 @@
 // that the information lacks (the penalty's, and that of a link that is not canonical).
 #pragma once
 
+#include <functional>
+
 #include "solve/constraint.hpp"
 
 namespace steadfit {
 
-enum class Stop { kConverged, kInvalidStart, kDiverging, kNoAscent, kIterationLimit };
+enum class Stop { kConverged, kInvalidStart, kDiverging, kNoAscent, kAbandoned, kIterationLimit };
 
 const char* describe(Stop stop);
 
@@ -34,8 +36,10 @@ struct Maximum {
   Point after_step() const;
 };
 
-// Goes from a point that satisfies the constraint to a local maximum within it.
+// Goes from a point that satisfies the constraint to a local maximum within it. It asks
+// `is_pointless`, if given, before each step.
 Maximum maximize(Objective& objective, Point start, const Constraint& constraint,
-                 const Tolerance& tolerance);
+                 const Tolerance& tolerance,
+                 const std::function<bool(const Maximum&)>& is_pointless = {});
 
 }  // namespace steadfit

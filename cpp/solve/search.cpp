@@ -27,6 +27,11 @@ Vector searched_part(const Vector& gradient, const Point& point) {
   return point.whitened(gradient).head(point.root.cols());
 }
 
+double squared_distance(const Vector& theta, const Maximum& from) {
+  const Vector apart = theta - from.theta();
+  return apart.dot(from.point.information_times(apart));
+}
+
 class Search {
  public:
   Search(Penalized& objective, const Constraint& constraint, const Tolerance& tolerance,
@@ -45,7 +50,8 @@ class Search {
     for (int retreat = 0; retreat < tuning::kMostRetreats && !point.valid(); ++retreat) {
       point = objective_.at(start = (start + best().theta) / 2);
     }
-    Maximum rough = maximize(objective_, std::move(point), constraint_, kRoughly);
+    Maximum rough = maximize(objective_, std::move(point), constraint_, kRoughly,
+                             [this](const Maximum& run) { return heads_for_known(run); });
     if (!rough.converged() || is_known(rough)) return;
     Maximum maximum = maximize(objective_, std::move(rough.point), constraint_, tolerance_);
     if (!maximum.converged() || is_known(maximum)) return;
@@ -101,9 +107,20 @@ class Search {
 
   bool is_known(const Maximum& maximum) const {
     return std::any_of(maxima_.begin(), maxima_.end(), [&](const Maximum& known) {
-      const Vector apart = maximum.theta() - known.theta();
       return known.converged() && maximum.value() < known.value() + tuning::kSameHeight &&
-             apart.dot(known.point.information_times(apart)) < square(tuning::kSameDistance);
+             squared_distance(maximum.theta(), known) < square(tuning::kSameDistance);
+    });
+  }
+
+  // Whether the next step of a run closes in on a known maximum, from a little below it.
+  bool heads_for_known(const Maximum& run) const {
+    using namespace tuning;
+    return std::any_of(maxima_.begin(), maxima_.end(), [&](const Maximum& known) {
+      const double gap = known.value() - run.point.value;
+      if (!known.converged() || gap < 0 || gap > kBasinDepth) return false;
+      const double after = squared_distance(run.theta(), known);
+      return after < square(kBasinRadius) &&
+             after < square(kClosingIn) * squared_distance(run.point.theta, known);
     });
   }
 

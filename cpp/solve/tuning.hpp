@@ -131,6 +131,10 @@ constexpr double kEmptyGroupSteps = 60, kEmptyGroupFarVariance = 1e20,
 constexpr double kRestartDecrement = 1e-3;
 // It is known if it is at most this much higher than one within this many standard errors.
 constexpr double kSameHeight = 1e-3, kSameDistance = 0.1;
+// Its last steps would only confirm that. So it is abandoned within this depth and these
+// standard errors of a known maximum, if its next step leaves no more than the last share of the
+// way there.
+constexpr double kBasinDepth = 1, kBasinRadius = 1, kClosingIn = 0.7;
 // Two carriers of a rare exposure can give maxima of exactly one height. Within this, they tie.
 constexpr double kTiedHeight = 1e-8;
 // A seed that cannot be evaluated moves halfway to the best maximum, at most this often.
