@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.linalg import fractional_matrix_power
 
+import judge
 import steadfit as sf
 from brute_force import gradient
 from checks import (
@@ -19,7 +20,7 @@ from checks import (
     assert_same_fit,
 )
 from datasets import case_id, load, reference, repeat_rows, simulate_survival
-from grouped import conditional_logistic, discrete_cox, simulate_panel
+from grouped import conditional_logistic, discrete_cox, simulate_panel, simulate_sparse_crossing
 
 COLUMNS = ["x", "treated"]
 FORMULA = "case ~ x + treated + offset(shift) + strata(person)"
@@ -231,6 +232,30 @@ def test_sparse_columns_give_the_dense_fit(firth, with_dense):
     options |= {"weights": 1 + strata % 3, "cluster": strata // 2}
     found, expected = (sf.arrays.logistic(form, y, **options) for form in (sparse.csr_array(X), X))
     assert_allclose([found.se, found.df], [expected.se, expected.df], rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", [0, 44])
+def test_no_sparse_level_has_a_higher_peak(seed):
+    data = simulate_sparse_crossing(80, seed)
+    hidden, shown = (sf.logistic(f"y ~ x {rest}", data) for rest in ("| a + b", "+ C(b) | a"))
+    assert_close(hidden.coef, shown.coef[:1], 1e-6)
+    X = np.column_stack([data.x, *(data.b == int(name[7:-1]) for name in shown.names[1:])])
+    brute = judge.Problem("conditional", {"X": X, "y": data.y, "strata": data.a.to_numpy()})
+    theta = brute.R @ shown.coef
+    spread, height = brute.spread(theta), brute.evaluate(theta)[0]
+    for level in brute.R.T[1:]:
+        shifts = [-6, -4.5, -3, 3, 4.5, 6]
+        value, shift = max((brute.evaluate(theta + s * level)[0], s) for s in shifts)
+        if value > height - 0.2:
+            assert brute.climb(theta + shift * level, spread)[0] < height + 1e-8
+
+
+def test_a_limit_searches_the_hidden_effects_for_higher_maxima():
+    data = simulate_sparse_crossing(64, 7)
+    hidden, shown = (sf.logistic(f"y ~ x {rest}", data) for rest in ("| a + b", "+ C(b) | a"))
+    limits = hidden.conf_int()
+    assert_close(limits, shown.conf_int(terms=["x"]), 1e-5)
+    assert_close(hidden.contrast([1], null=limits[0, 1]).pvalue, 0.05, 1e-5)
 
 
 def test_hundreds_of_further_levels():

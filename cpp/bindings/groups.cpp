@@ -17,13 +17,11 @@ Mask informative_rows(const GroupedModel& model) {
 std::shared_ptr<Conditional> make_conditional(
     const std::vector<Doubles>& blocks, Index rows, const Optional<int>& group,
     const Optional<double>& cases, const Optional<double>& repeats, const Optional<double>& weight,
-    const Optional<double>& offset, const Optional<int>& levels, Index unsearched, int threads) {
+    const Optional<double>& offset, const Optional<int>& levels, int threads) {
   const std::vector<ColumnView> columns = columns_of(blocks, rows);
-  if (unsearched < 0 || unsearched > Index(columns.size()))
-    throw py::value_error("misshapen columns");
   const MatchedRows data{codes_of(group, rows), copy_of(cases, rows),  copy_of(repeats, rows),
                          copy_of(weight, rows), copy_of(offset, rows), copy_of(levels, rows)};
-  return run(threads, {}, [&] { return Conditional::read(columns, data, unsearched); });
+  return run(threads, {}, [&] { return Conditional::read(columns, data); });
 }
 
 std::shared_ptr<Stacked> make_stacked(const std::vector<Doubles>& blocks, Index rows,
@@ -110,7 +108,7 @@ void bind_groups(py::module_& module) {
 
   py::classh<Conditional, GroupedModel>(module, "Conditional", py::module_local())
       .def(py::init(&make_conditional), "blocks"_a, "rows"_a, "group"_a, "cases"_a, "repeats"_a,
-           "weight"_a, "offset"_a, "levels"_a, "unsearched"_a, "threads"_a)
+           "weight"_a, "offset"_a, "levels"_a, "threads"_a)
       .def("expected_cases", expected_cases, "theta"_a);
 
   py::classh<Stacked, GroupedModel>(module, "Stacked", py::module_local())

@@ -27,6 +27,9 @@ struct LevelPeak {
 struct LevelLayout {
   Indices levels, rest;
   double intercept;  // the value of its column, which is the first of the rest; 0 without one
+  // Whether the data compare levels only with each other. Many may then move together with the
+  // rest, so none of the predictor variance counts as a level's own.
+  bool are_linked = false;
 
   Index size() const { return levels.size() + rest.size(); }
   // It shifts the predictors of the peak's level, and no others.

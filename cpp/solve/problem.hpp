@@ -9,6 +9,7 @@
 namespace steadfit {
 
 class Problem;
+struct Solution;
 using ProblemPtr = std::shared_ptr<const Problem>;
 
 // It is immutable, so threads may share it.
@@ -25,6 +26,8 @@ class Problem {
   virtual Information information_kind() const = 0;
   // The parameters that fit best with no effects.
   virtual Vector start() const = 0;
+  // If this is the profile of a larger problem over its first coefficients: that one's estimate.
+  virtual const Solution* unprofiled() const { return nullptr; }
 
   // The same likelihood in the coordinates factor · θ, for an upper triangular factor.
   virtual ProblemPtr whitened(const Matrix& factor) const = 0;

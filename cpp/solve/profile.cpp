@@ -258,9 +258,20 @@ void for_each_constrained_fit(const Solution& solution, Index count, const Solve
   });
 }
 
+// The same contrasts of a larger problem's last coefficients. A profile follows one branch of the
+// others, so only the larger problem can be searched for higher ones.
+Matrix among_all(const Matrix& contrasts, const Solution& whole) {
+  Matrix all = Matrix::Zero(whole.point.theta.size(), contrasts.cols());
+  all.bottomRows(contrasts.rows()) = contrasts;
+  return all;
+}
+
 }  // namespace
 
 RowMatrix profile_limits(const Solution& solution, const Matrix& contrasts, const Vector& z) {
+  if (const Solution* whole = solution.problem->unprofiled()) {
+    return profile_limits(*whole, among_all(contrasts, *whole), z);
+  }
   const Matrix normals = product(solution.problem->coordinates().to_user().transpose(), contrasts);
   std::vector<std::array<Vector, 2>> starts(contrasts.cols());
   std::vector<std::array<std::optional<double>, 2>> known(contrasts.cols());
@@ -281,6 +292,11 @@ RowMatrix profile_limits(const Solution& solution, const Matrix& contrasts, cons
 }
 
 Vector likelihood_ratios(const Solution& solution, const std::vector<Constraint>& hypotheses) {
+  if (const Solution* whole = solution.problem->unprofiled()) {
+    std::vector<Constraint> widened = hypotheses;
+    for (Constraint& each : widened) each.normals = among_all(each.normals, *whole);
+    return likelihood_ratios(*whole, widened);
+  }
   // A contrast names few coefficients, so it takes only those rows of the transform.
   const Matrix transposed = solution.problem->coordinates().to_user().transpose();
   Vector ratios(hypotheses.size());

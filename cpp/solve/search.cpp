@@ -216,6 +216,7 @@ std::vector<Maximum> search(Penalized& objective, Maximum maximum, const Constra
   const bool is_fixed = maximum.point.theta.size() == constraint.values.size();
   const Index size = maximum.point.root.cols();
   const double variance = maximum.point.searched_variance();
+  const std::shared_ptr<const LevelLayout> layout = maximum.point.layout;
   Search search(objective, constraint, tolerance, std::move(maximum));
   if (is_fixed) return search.release();
 
@@ -227,7 +228,10 @@ std::vector<Maximum> search(Penalized& objective, Maximum maximum, const Constra
   for (const Vector& peak : search.peaks_towards_the_supremum()) search.restart(peak);
 
   const bool constrained = constraint.values.size() > 0;
-  const Index searched = search.best().layout ? search.best().layout->rest.size() : size;
+  const Index searched = layout ? layout->rest.size() : size;
+  if (layout && layout->are_linked) {
+    effort *= std::min(1.0, square(double(searched + tuning::kFullySearchedLevels) / double(size)));
+  }
   RandomStream random(0, 1);
   // The second and third pairs each bring a restart under another penalty.
   for (int pair = 1; pair <= pairs_wanted(searched, constrained, variance, effort, search.count());
@@ -245,7 +249,8 @@ std::vector<Maximum> search(Penalized& objective, Maximum maximum, const Constra
 
 double most_gain(const LevelPeak& peak, const Point& from) {
   const double reach = 1 + std::abs(peak.shift) / tuning::kShiftPerVariance;
-  return peak.gain + tuning::kPeakGridError + from.within_variance * reach;
+  const double following = from.layout->are_linked ? tuning::kLinkedGain : from.within_variance;
+  return peak.gain + tuning::kPeakGridError + following * reach;
 }
 
 Maximum climb_levels(Penalized& objective, Maximum maximum, const Constraint& constraint,

@@ -194,6 +194,13 @@ constexpr std::size_t kMostPeakCentres = 32;
 // The other parameters can add about the variance within levels to a peak's gain, and as much again
 // for each shift of this length.
 constexpr double kShiftPerVariance = 4;
+// Linked levels are scanned in clusters, which come apart where a comparison of two rows has the
+// first variance. Their neighbours follow them, so one of up to twice a lone level's weight may
+// have another peak, and the last stands in for the variance within levels.
+constexpr double kClusterVariance = 1.5, kHeaviestCluster = 1, kLinkedGain = 0.5;
+// Beyond so many linked levels a random restart seldom finds more than that scan, and costs far
+// more.
+constexpr Index kFullySearchedLevels = 32;
 // One level's move seldom changes another's choice, and almost never twice.
 constexpr int kMostLevelRounds = 4;
 

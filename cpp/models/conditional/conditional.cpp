@@ -102,11 +102,11 @@ SetRows MatchedSets::with(Index set, const Tile& own, const Vector& eta) const {
 }
 
 std::shared_ptr<Conditional> Conditional::read(const std::vector<ColumnView>& columns,
-                                               const MatchedRows& rows, Index unsearched) {
+                                               const MatchedRows& rows) {
   auto sets = std::make_shared<MatchedSets>(rows);
   DesignPtr design =
       Design::read(columns, rows.group.size(), Constant::kAbsorbed, sets->grouping.positions());
-  return std::make_shared<Conditional>(std::move(design), std::move(sets), unsearched);
+  return std::make_shared<Conditional>(std::move(design), std::move(sets));
 }
 
 void Conditional::predict(const Vector& padded_theta, Span rows, Vector& eta) const {
@@ -141,7 +141,7 @@ double Conditional::pass_time() const {
 }
 
 ModelPtr Conditional::with_design(DesignPtr design) const {
-  return std::make_shared<Conditional>(std::move(design), sets_, unsearched_);
+  return std::make_shared<Conditional>(std::move(design), sets_);
 }
 
 ModelPtr Conditional::with_rows(const Indices& rows) const {

@@ -40,15 +40,13 @@ struct MatchedSets {
 
 class Conditional final : public GroupedModel {
  public:
-  Conditional(DesignPtr design, std::shared_ptr<const MatchedSets> sets, Index unsearched = 0)
-      : GroupedModel(std::move(design)), sets_(std::move(sets)), unsearched_(unsearched) {}
+  Conditional(DesignPtr design, std::shared_ptr<const MatchedSets> sets)
+      : GroupedModel(std::move(design)), sets_(std::move(sets)) {}
 
   static std::shared_ptr<Conditional> read(const std::vector<ColumnView>& columns,
-                                           const MatchedRows& rows, Index unsearched);
+                                           const MatchedRows& rows);
 
   const MatchedSets& sets() const { return *sets_; }
-  // So many first columns of a sparse design are no reason to search for other maxima.
-  Index unsearched() const { return unsearched_; }
   // Writes Zθ + offset for these rows.
   void predict(const Vector& padded_theta, Span rows, Vector& eta) const;
   // For each row, given its set's number of cases.
@@ -69,7 +67,6 @@ class Conditional final : public GroupedModel {
 
  private:
   std::shared_ptr<const MatchedSets> sets_;
-  Index unsearched_;
 };
 
 }  // namespace steadfit

@@ -62,7 +62,7 @@ class CrossedLikelihood final : public Likelihood {
             product(factor.transpose(), factor)};
   }
 
-  // The joint fit has searched for other maxima, so no part of the variance calls for that again.
+  // Only the joint fit searches for other maxima, so no part of the variance calls for that here.
   PenaltyGradient penalty_gradient(const Matrix& root) override {
     const double variance = model_.coordinates().rough_predictor_variance(root);
     return {penalty_.trace, std::min(penalty_.predictor_variance, variance), 0, layout_};

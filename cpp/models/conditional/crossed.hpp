@@ -27,6 +27,7 @@ class CrossedConditional final : public GroupedModel {
   const Grouping& grouping() const override { return whole().grouping(); }
   std::unique_ptr<Likelihood> likelihood() const override;
   Information information_kind() const override { return Information::kObserved; }
+  const Solution* unprofiled() const override { return joint_->converged() ? &joint() : nullptr; }
   double pass_time() const override { return whole().pass_time(); }
   ProblemPtr whitened(const Matrix& factor) const override;
   // The solver passes over a sample without information.

@@ -1,11 +1,30 @@
 #include "models/conditional/sparse_likelihood.hpp"
 
-#include "base/counting_sort.hpp"
 #include "base/linalg.hpp"
+#include "models/conditional/cluster_peaks.hpp"
 #include "models/conditional/local_set.hpp"
+#include "solve/tuning.hpp"
 
 namespace steadfit {
 namespace {
+
+// The levels are the sparse columns of 0s and 1s, of however many factors. Sets of choices among
+// three or more outcomes are not like logistic rows, so they have none.
+std::shared_ptr<const LevelLayout> indicator_layout(const Conditional& model) {
+  if (model.sets().steps > 0) return nullptr;
+  const Design& design = model.design();
+  const SparseRows& entries = design.sparse()->entries();
+  std::vector<bool> is_level(design.cols(), true);
+  for (const int j : design.sparse()->dense_columns()) is_level[j] = false;
+  for (std::size_t k = 0; k < entries.value.size(); ++k) {
+    if (entries.value[k] != 1) is_level[entries.column[k]] = false;
+  }
+  std::vector<int> levels, rest;
+  for (int j = 0; j < design.cols(); ++j) (is_level[j] ? levels : rest).push_back(j);
+  if (Index(levels.size()) < tuning::kFewestLevels) return nullptr;
+  return std::make_shared<LevelLayout>(LevelLayout{
+      Indices::Map(levels.data(), levels.size()), Indices::Map(rest.data(), rest.size()), 0, true});
+}
 
 class SparseConditionalLikelihood final : public Likelihood {
  public:
@@ -13,13 +32,8 @@ class SparseConditionalLikelihood final : public Likelihood {
       : model_(model),
         size_(model.size()),
         runs_(model.grouping().runs(model.design().chunks()[0].count)),
-        eta_(allocate<Vector>(model.grouping().rows())) {
-    if (const Index count = model.unsearched()) {
-      const Indices all = first_integers(size_);
-      layout_ =
-          std::make_shared<LevelLayout>(LevelLayout{all.head(count), all.tail(size_ - count), 0});
-    }
-  }
+        layout_(indicator_layout(model)),
+        eta_(allocate<Vector>(model.grouping().rows())) {}
 
   Expansion expand(const Vector& theta, Derivatives derivatives) override {
     if (derivatives == Derivatives::kInformation) expanded_at_ = theta;
@@ -30,12 +44,17 @@ class SparseConditionalLikelihood final : public Likelihood {
   PenaltyGradient penalty_gradient(const Matrix& root) override {
     const Matrix covariance = times_own_transpose(root);
     PenaltyGradient result = sum_over_sets(expanded_at_, [&] { return LocalPenalty(covariance); });
-    if (!layout_) return result;
-    const Vector terms = model_.design().extent().cwiseAbs2().cwiseProduct(covariance.diagonal());
-    result.within_variance =
-        std::min(result.predictor_variance, terms.tail(layout_->rest.size()).sum());
-    result.layout = layout_;
+    result.within_variance = result.predictor_variance;
+    if (result.predictor_variance > tuning::kSearchVariance) result.layout = layout_;
     return result;
+  }
+
+  std::vector<LevelPeak> level_peaks(const Vector& theta, double penalty) override {
+    const std::optional<Matrix> factor =
+        cholesky(expand(theta, Derivatives::kInformation).information);
+    if (!factor) return {};
+    return cluster_peaks(model_, *layout_, theta, times_own_transpose(upper_inverse(*factor)),
+                         penalty);
   }
 
  private:
@@ -58,7 +77,7 @@ class SparseConditionalLikelihood final : public Likelihood {
   const Conditional& model_;
   const Index size_;
   const std::vector<Span> runs_;
-  std::shared_ptr<const LevelLayout> layout_;
+  const std::shared_ptr<const LevelLayout> layout_;
   Vector eta_, expanded_at_;
 };
 

@@ -168,11 +168,11 @@ class MatchedSets(Counts):
 
 
 def conditional_model(
-    blocks: Sequence[Columns], rows: Rows, weights: Floats | None, threads: int, unsearched: int = 0
+    blocks: Sequence[Columns], rows: Rows, weights: Floats | None, threads: int
 ) -> _core.Conditional:
     cases = rows.y if rows.frequencies is None else rows.y * rows.frequencies
     of_sets = None if weights is None or rows.weights is None else weights / rows.copies
     outcome = sets_of(rows), cases, rows.repeats, of_sets, rows.offset
-    model = _core.Conditional(blocks, len(rows), *outcome, None, unsearched, threads)
+    model = _core.Conditional(blocks, len(rows), *outcome, None, threads)
     require_information(model, "both outcomes in one stratum")
     return model

@@ -16,9 +16,6 @@ from .conditional import ConditionalLogistic, conditional_model, sets_of
 from .counting import CROSSED, NO_INTERCEPTS, informative_rows
 
 _DEPENDENT = 1e-9  # of a level's rows: what is left of its column's squares
-# A level of very few rows can have two peaks, which hardly moves the slopes. With more levels than
-# this, a search for them takes minutes, so only the slopes' own uncertainty calls for one.
-_MOST_SEARCHED = 50
 
 
 class CrossedLogistic(ConditionalLogistic):
@@ -45,8 +42,7 @@ class CrossedLogistic(ConditionalLogistic):
     ) -> _core.Model:
         slopes = conditional_model(blocks, rows, weights, threads)
         levels = _independent_levels(rows, informative_rows(slopes))
-        unsearched = levels.shape[1] if levels.shape[1] > _MOST_SEARCHED else 0
-        whole = conditional_model([levels, *blocks], rows, weights, threads, unsearched)
+        whole = conditional_model([levels, *blocks], rows, weights, threads)
         return _core.CrossedConditional(slopes, whole)
 
     def solve(

@@ -90,7 +90,7 @@ class ConditionalMultinomial(Stacking, Multinomial):
         offset = None if rows.offset is None else -choices.signs(0) * rows.offset[source]
         levels = np.where(tally.slot_counts > 2, tally.slot_counts, 0)[source]
         columns = choices.columns(blocks, tally, len(self.levels.names))
-        return _core.Conditional(columns, len(source), *outcome, offset, levels, 0, threads), source
+        return _core.Conditional(columns, len(source), *outcome, offset, levels, threads), source
 
     def solve(
         self, model: _core.Model, firth: bool, init: Floats | None, known_finite: bool, threads: int

@@ -88,7 +88,7 @@ class CompositeOrdinal(Stacking, Ordinal):
         outcome = sets, is_above * copies, each(rows.repeats, source)
         terms = cuts / overcounting, each(rows.offset, source)
         columns = [rows_of(block, source) for block in blocks]
-        return _core.Conditional(columns, len(source), *outcome, *terms, None, 0, threads), source
+        return _core.Conditional(columns, len(source), *outcome, *terms, None, threads), source
 
     def chances(self, rows: Rows, expected: Floats) -> Floats:
         """The chance of being above each split is that given the group's count above it."""
