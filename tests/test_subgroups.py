@@ -252,3 +252,12 @@ def test_an_estimate_per_unit_has_no_arms():
     for step, has_arms in ((1, True), (10, False)):
         fit = sf.logistic("y ~ dose", {"y": rows % 3 == 0, "dose": step * (rows % 2)})
         assert bool(sf.subgroups(fit, "dose", rows < 40).attrs["arms"]) == has_arms
+
+
+@pytest.mark.parametrize("family", ["gamma", "negative_binomial", "poisson"])
+@pytest.mark.parametrize("cov", [None, "model"])
+def test_note_says_when_the_test_shares_a_dispersion(family, cov):
+    rows = np.arange(80)
+    fit = sf.glm("y ~ arm", {"y": 1 + (rows % 7) ** 2, "arm": rows % 2}, family=family, cov=cov)
+    note = sf.subgroups(fit, "arm", rows < 40).attrs["methods"][-1]
+    assert ("dispersions" in note) == (cov == "model" and family != "poisson")

@@ -316,7 +316,8 @@ def _refuse_interactions(problem: Problem, label: str) -> None:
         )
 
 
-def _interaction_note(problem: Problem) -> str:
+def _interaction_note(fit: Fit) -> str:
+    problem = fit._estimate.problem
     free = "baseline hazard" if problem.kind.is_timed else "intercept"
     if _has_cuts(problem):
         free = "cuts"
@@ -324,6 +325,9 @@ def _interaction_note(problem: Problem) -> str:
         free = "absorbed effects"
     if len(problem.terms) > 1:
         free += " and effects of the covariates"
+    has_spread = problem.kind.estimates_dispersion or fit.shape is not None
+    if has_spread and fit._covariance.kind == "model":
+        free += ", but takes their dispersions to be equal"
     return f"The test of interaction gives each subgroup its own {free}."
 
 
@@ -335,7 +339,7 @@ def _describe(fit: Fit, term: str, level: float, groupings: list[Grouping]) -> d
         "level": level,
         "counts": count_heading(problem),
         "shows_events": problem.shows_events,
-        "methods": [*table_notes(fit._inference), _interaction_note(problem)],
+        "methods": [*table_notes(fit._inference), _interaction_note(fit)],
         "comparisons": comparisons(problem, term),
         "unlabelled": {g.name: int((g.codes < 0).sum()) for g in groupings},
     }
