@@ -56,7 +56,8 @@ def test_trials_and_frequencies_equal_repeated_rows(data, kind):
     single = repeat_rows(data.assign(id=data.index), data.trials)
     single["case"] = single.groupby("id").cumcount() < single.successes
     repeated = sf.logistic("case ~ x + spared", repeat_rows(single, single.copies))
-    assert_close(grouped.predict_interval(data, kind), repeated.predict_interval(data, kind), 1e-7)
+    independent = grouped.with_cov("model").predict_interval(data, kind)
+    assert_close(independent, repeated.predict_interval(data, kind), 1e-7)
 
 
 def test_flic_refits_an_intercept_that_is_spread_over_levels_but_adds_none(data):

@@ -380,3 +380,21 @@ def test_odd_fits_can_be_saved(seed, reloaded):
     np.testing.assert_equal(answers(reloaded(fit), rows), answers(fit, rows))
     if case.model == "cox":
         np.testing.assert_equal(answers(reloaded(fit, times=TIMES), rows), answers(fit, rows))
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_predictions_allow_for_trials_that_are_alike(weights, reloaded):
+    rng, n = np.random.default_rng(0), 200
+    data = pd.DataFrame({"arm": np.arange(n) % 2, "x": rng.normal(size=n), "row": np.arange(n)})
+    data = data.assign(k=rng.binomial(50, rng.beta(2, 2, n)), trials=50, w=rng.uniform(1, 2, n))
+    fit = sf.glm("k ~ arm + x", data, family="binomial", trials="trials", weights=weights)
+    rows = data.head(8)
+    found = fit.predict_interval(rows)
+    by_row = fit.with_cov(cluster="row").predict_interval(rows)
+    np.testing.assert_allclose(found.se, by_row.se, rtol=0.03)
+    assert "alike" in found.attrs["note"]
+    assert_frame_equal(reloaded(fit).predict_interval(rows), found, rtol=1e-3)
+    plain = fit.predict_interval(rows, method="wald")
+    assert (plain.se < found.se / 2).all()
+    trusting = fit.with_cov("model").predict_interval(rows)
+    assert (trusting.se < found.se / 2).all()

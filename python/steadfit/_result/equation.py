@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from steadfit._base import Floats
 from steadfit._inference.covariance import Covariance
+from steadfit._inference.covariance.alike_trials import AlikeTrials
 from steadfit._models import Problem
 from steadfit._summary.sheet import Sheet
 
@@ -40,6 +41,8 @@ class Equation(Protocol):
     def vcov(self) -> Floats: ...
     @property
     def methods(self) -> dict[Hashable, str]: ...
+    @property
+    def alike_trials(self) -> AlikeTrials | None: ...
     @property
     def sandwich(self) -> Covariance | None:
         """The covariance, if the error of a baseline hazard must be summed over its units."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import cached_property
 
 from steadfit._base import Floats
 from steadfit._data.blocks import dense
 from steadfit._inference.covariance import Covariance
+from steadfit._inference.covariance.alike_trials import AlikeTrials, alike_trials
 from steadfit._inference.inference import Inference
 from steadfit._summary.sheet import Sheet
 from steadfit._summary.summary import summarize
@@ -53,6 +55,10 @@ class FittedEquation(Equation):
     @property
     def methods(self) -> dict[Hashable, str]:
         return self.covariance.methods
+
+    @cached_property
+    def alike_trials(self) -> AlikeTrials | None:
+        return alike_trials(self.covariance)
 
     @property
     def sandwich(self) -> Covariance | None:

@@ -231,8 +231,8 @@ class Predictor:
         NaN where they rest on a coefficient that one cluster or row alone determines.
 
         A penalized fit's risks and counts have limits that are widened where events are few, unless
-        `method="wald"`. `attrs["note"]` says what was applied. They take a row's `trials` to be
-        independent: if those may be alike, make each row a cluster.
+        `method="wald"`. So are those of a fit whose `trials` are alike. `attrs["note"]` says what
+        was applied.
         """
         level = confidence_level(level)
         return predict_interval(self._equation, data, kind, offset, time, level, method)

@@ -16,6 +16,7 @@ from steadfit._analyses.groupings import one_grouping
 from steadfit._base import Bools, Floats, InputError, counted, frame_text, listing, printable
 from steadfit._base.literals import PredictionKind
 from steadfit._data.options import confidence_level
+from steadfit._inference.covariance.alike_trials import ALIKE
 from steadfit._models.scales import IDENTITY
 from steadfit._result.fit import Fit, require_fit
 from steadfit._result.predictions.new_rows import NewRows
@@ -42,7 +43,6 @@ _RESTRICTED = {
     "survival": "restricted mean survival time",
     "incidence": "restricted mean time lost",
 }
-_ALIKE = "The errors allow for a row's trials being alike, as the fit's own limits do."
 _COMBINED = (
     "Limits and tests of differences and ratios combine those of their two terms (after Zou and "
     "Donner 2008)."
@@ -204,7 +204,7 @@ def _standardized(
     kind = prediction_kind(problem, kind)
     predictor = coefficients_for(estimate, kind)
     notes, unshrunk, floors = prediction_notes(problem, kind), None, None
-    notes += [_ALIKE] * averager.checks_trials
+    notes += [ALIKE] * averager.checks_trials
     is_incidence = problem.kind.wording.curve == "incidence"
     is_timed = problem.kind.is_timed or times is not None or horizon is not None
     if is_timed:

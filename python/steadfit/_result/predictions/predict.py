@@ -8,6 +8,7 @@ import numpy as np
 
 from steadfit._base import Floats, InputError
 from steadfit._data.options import choice
+from steadfit._inference.covariance.alike_trials import ALIKE
 from steadfit._inference.significance import critical_values
 from steadfit._models import Problem
 from steadfit._result.equation import Equation
@@ -65,11 +66,14 @@ def predict_interval(
     own = equation.coefficients(kind)
     rows = at_time(problem, equation.rows(data, offset), data, time)
     response = problem.kind.response
-    value, fit_se = rows.predictor(own.coef), np.sqrt(equation.variances(rows.X))
-    se = fit_se * own.relative_errors(equation.root, rows.X)
-    critical = critical_values(level, equation.degrees(rows.X))
-    lower, upper = value - critical * se, value + critical * se
+    variances, df = equation.variances(rows.X), equation.degrees(rows.X)
     notes = [*prediction_notes(problem, kind), *equation.caveats]
+    if safeguarded and (alike := equation.alike_trials):
+        variances, df = alike.widened(rows.X, variances, df)
+        notes.append(ALIKE)
+    value, fit_se = rows.predictor(own.coef), np.sqrt(variances)
+    se, critical = fit_se * own.relative_errors(equation.root, rows.X), critical_values(level, df)
+    lower, upper = value - critical * se, value + critical * se
     if safeguarded and needs_widening(problem, kind):
         eta = rows.predictor(equation.coef)
         mean, slope = response(eta)

@@ -150,6 +150,11 @@ class Table(Record):
     limits: Limits | None = None
 
 
+class AlikeTrials(Record):
+    root: Floats
+    df: Floats
+
+
 class Covariance(Record):
     label: str
     root: Floats
@@ -157,6 +162,7 @@ class Covariance(Record):
     prediction_df: Floats
     rows_have_own_df: bool
     blind: Floats | None = None
+    alike_trials: AlikeTrials | None = None
 
 
 class Correction(Record):

@@ -14,6 +14,7 @@ from steadfit._data.blocks import dense
 from steadfit._data.levels import NO_LEVELS, named_levels
 from steadfit._data.omission import Omission
 from steadfit._data.rows import INTERCEPT, NO_ROWS, Rows
+from steadfit._inference.covariance.alike_trials import AlikeTrials
 from steadfit._inference.covariance.blind import touches
 from steadfit._inference.covariance.wald import sandwiched, variances_of, with_errors
 from steadfit._inference.significance import Calibration, format_df, format_pvalue, wald_limits
@@ -59,6 +60,11 @@ class LoadedEquation(Equation):
             f"All limits have {format_df(self._df)} degrees of freedom, the fewest found in the "
             f"fit. Each row's own need the fitted rows, {_NO_ROWS}.",
         )
+        self._alike_trials = None
+        if alike := covariance.alike_trials:
+            degrees = shaped(alike.df, "alike_trials", size, least=1, allow=(np.inf,))
+            root = shaped(alike.root, "alike_trials", size, size)
+            self._alike_trials = AlikeTrials(root, degrees)
         self._corrections: dict[str, Coefficients] = {}
         for kind, own in (saved.corrections or {}).items():
             relative = own.relative_covariance
@@ -89,6 +95,10 @@ class LoadedEquation(Equation):
     @property
     def root(self) -> Floats:
         return self._root
+
+    @property
+    def alike_trials(self) -> AlikeTrials | None:
+        return self._alike_trials
 
     @cached_property
     def vcov(self) -> Floats:

@@ -97,6 +97,7 @@ def _covariance(equation: FittedEquation) -> saved.Covariance:
         np.array(_fewest_degrees(equation) if df is None else df),
         df is None,
         equation.covariance.blind,
+        None if equation.alike_trials is None else saved.AlikeTrials(*equation.alike_trials),
     )
 
 
