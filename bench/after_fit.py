@@ -50,7 +50,7 @@ def after_fit(sizes):
     columns = {}
     for model in ("cox", "logistic"):
         for rows in sizes:
-            times = best_times(analyses(model, rows), seconds=0.5, rounds=1)
+            times = best_times(analyses(model, rows), seconds=0.5)
             cells = {name: f"{seconds / times['The fit']:.1f}" for name, seconds in times.items()}
             columns[f"{model}, {rows:,}"] = cells | {"The fit": duration(times["The fit"])}
     yield f"| Model, rows | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|\n"
