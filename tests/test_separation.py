@@ -66,6 +66,33 @@ def test_ordinary_data_is_not_marked():
         assert "only through the penalty" not in str(fit)
 
 
+def fit_of_events(model, X, event, rng):
+    time = rng.exponential(size=len(X))
+    if model == "cox":
+        return sf.arrays.cox(X, time, event)
+    if model == "fine_gray":
+        return sf.arrays.fine_gray(X, time, event, competing=~event & (time < 0.3))
+    if model == "matched":
+        return sf.arrays.logistic(X, event, strata=np.arange(len(X)) // 4)
+    if model == "multinomial":
+        return sf.arrays.multinomial(X, event * rng.integers(1, 3, len(X)))
+    return sf.arrays.glm(X, event, family=model, firth=True, cov="model")
+
+
+@pytest.mark.parametrize(
+    "model", ["binomial", "poisson", "cox", "fine_gray", "matched", "multinomial"]
+)
+@pytest.mark.parametrize("share", [1e-3, 0.1, 0.9])
+def test_curvature_proves_large_data_finite_unless_a_group_is_empty(model, share):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=20_000), rng.random(20_000) < share])
+    event = rng.random(len(X)) < 0.3
+    assert fit_of_events(model, X[:, :1], event, rng)._estimate.solution.proves_finite_estimate()
+    separated = fit_of_events(model, X, event & (X[:, 1] == 0), rng)
+    assert not separated._estimate.solution.proves_finite_estimate()
+    assert any("x1" in name for name in separated.separation)
+
+
 def test_estimate_that_follows_the_data_is_not_said_to_oppose_it():
     assert "opposes" not in str(sf.cox("Surv(time, cens) ~ C(temp)", load("MASS.motors")))
 

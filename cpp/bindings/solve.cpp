@@ -1,5 +1,5 @@
 #include "bindings/bindings.hpp"
-#include "models/model.hpp"
+#include "inference/finite_estimate.hpp"
 #include "solve/conditioning.hpp"
 #include "solve/profile.hpp"
 
@@ -54,6 +54,7 @@ void bind_solve(py::module_& module) {
       .def_property_readonly("loglik", [](const Solution& s) { return s.point.loglik; })
       .def_property_readonly("coefficients", &Solution::coefficients)
       .def_property_readonly("covariance_root", &Solution::covariance_root)
+      .def("proves_finite_estimate", proves_finite_estimate)
       .def("profile_limits", limits, "contrasts"_a, "z"_a, "threads"_a, "progress"_a = py::none())
       .def("likelihood_ratios", ratios, "contrasts"_a, "values"_a, "size"_a, "threads"_a,
            "progress"_a = py::none());

@@ -20,7 +20,7 @@ using ModelPtr = std::shared_ptr<const Model>;
 
 // How much curvature l is sure to keep along a move from a point. Where the move has changed no
 // row's linear predictor by more than r, it has at least  share · exp(−decay · r)  times that of
-// the point's information.
+// the point's information. A share of 0 promises nothing.
 struct CurvatureBound {
   double share;
   double decay;
@@ -68,11 +68,11 @@ class Model : public Problem {
   // For scans, from a model that is whitened at θ. If it is null, they take the exact solver.
   virtual std::shared_ptr<const Anchor> anchor(const Vector& /*theta*/) const { return nullptr; }
 
-  // For best subsets.
+  // For best subsets, and the check for separation.
   virtual CurvatureBound curvature_bound(const Vector& theta, const Matrix& root) const = 0;
-  // From the log-likelihood as likelihood() sums it, if each submodel estimates any dispersion for
-  // itself: −2 log-likelihood up to a constant, which must fall as `loglik` rises; and the
-  // dispersion, given the residual degrees of freedom.
+  // For best subsets. From the log-likelihood as likelihood() sums it, if each submodel estimates
+  // any dispersion for itself: −2 log-likelihood up to a constant, which must fall as `loglik`
+  // rises; and the dispersion, given the residual degrees of freedom.
   virtual double minus_twice_loglik(double loglik, double observations) const = 0;
   virtual double dispersion(double loglik, double residual_df) const = 0;
 

@@ -83,8 +83,8 @@ ProblemPtr Categorical::reconditioned(const Matrix& factor) const {
   return with_design(well_conditioned(design(), outcome_->weight));
 }
 
-NullFit Categorical::null_fit(const Vector&, const NullInputs&) const { refuse(); }
-
-void Categorical::refuse() { throw std::logic_error("this analysis needs one linear predictor"); }
+NullFit Categorical::null_fit(const Vector&, const NullInputs&) const {
+  throw std::logic_error("this analysis needs one linear predictor");
+}
 
 }  // namespace steadfit

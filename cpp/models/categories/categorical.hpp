@@ -36,15 +36,16 @@ class Categorical final : public Model {
 
   std::unique_ptr<Shares> shares(const Vector& theta, const Matrix& root) const override;
 
+  CurvatureBound curvature_bound(const Vector&, const Matrix&) const override {
+    return link_.curvature_bound();
+  }
+
   // These analyses take each coefficient to be a column's, so the Python layer refuses them.
   NullFit null_fit(const Vector&, const NullInputs&) const override;
-  CurvatureBound curvature_bound(const Vector&, const Matrix&) const override { refuse(); }
   double minus_twice_loglik(double loglik, double) const override { return -2 * loglik; }
   double dispersion(double, double) const override { return 1; }
 
  private:
-  [[noreturn]] static void refuse();
-
   const LevelLink& link_;
   std::shared_ptr<const LevelOutcome> outcome_;
   LevelCoordinates coordinates_;

@@ -2,8 +2,7 @@
 // predictors, so the parameters φ are not the coefficients of the design's columns.
 #pragma once
 
-#include "base/design.hpp"
-#include "solve/likelihood.hpp"
+#include "models/model.hpp"
 
 namespace steadfit {
 
@@ -63,6 +62,7 @@ class LevelLink {
   virtual Matrix on_parameters(Index levels, const Matrix& on_columns) const = 0;
 
   virtual Information information_kind() const = 0;
+  virtual CurvatureBound curvature_bound() const = 0;
   virtual Vector start(const Design& design, const LevelOutcome& outcome) const = 0;
   // Its arguments must outlive it.
   virtual std::unique_ptr<LinkLikelihood> likelihood(const Design& design,

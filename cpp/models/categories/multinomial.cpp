@@ -278,6 +278,8 @@ class Multinomial final : public LevelLink {
   }
 
   Information information_kind() const override { return Information::kObserved; }
+  // The information is a variance over the levels, and no probability falls by more than exp(−2r).
+  CurvatureBound curvature_bound() const override { return {1, 2}; }
 
   // Half an observation keeps it finite in a sample that misses a level.
   Vector start(const Design& design, const LevelOutcome& outcome) const override {

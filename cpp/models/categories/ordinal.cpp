@@ -295,6 +295,7 @@ class Ordinal final : public LevelLink {
   }
 
   Information information_kind() const override { return Information::kExpected; }
+  CurvatureBound curvature_bound() const override { return {0, 0}; }
 
   // Half an observation keeps the cuts apart in a sample that misses a level.
   Vector start(const Design& design, const LevelOutcome& outcome) const override {

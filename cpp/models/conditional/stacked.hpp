@@ -41,13 +41,15 @@ class Stacked final : public GroupedModel {
   ProblemPtr subsample(const Indices& rows) const override;
 
   std::unique_ptr<Shares> shares(const Vector& theta, const Matrix& root) const override;
+  CurvatureBound curvature_bound(const Vector& theta, const Matrix& root) const override {
+    return conditional_->curvature_bound(theta, root);
+  }
   double minus_twice_loglik(double loglik, double) const override { return -2 * loglik; }
   double dispersion(double, double) const override { return 1; }
 
   // The Python layer makes the copies, and refuses the analyses that need these.
   ModelPtr with_design(DesignPtr) const override { refuse(); }
   ModelPtr with_rows(const Indices&) const override { refuse(); }
-  CurvatureBound curvature_bound(const Vector&, const Matrix&) const override { refuse(); }
 
  private:
   [[noreturn]] static void refuse();

@@ -94,8 +94,4 @@ std::unique_ptr<Shares> TimeVaryingCox::shares(const Vector& theta, const Matrix
   return std::make_unique<ChainShares>(*this, theta, root);
 }
 
-CurvatureBound TimeVaryingCox::curvature_bound(const Vector&, const Matrix&) const {
-  throw std::invalid_argument("time-varying effects cannot be selected");
-}
-
 }  // namespace steadfit

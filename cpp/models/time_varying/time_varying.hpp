@@ -35,8 +35,7 @@ class TimeVaryingCox final : public ChainModel {
   ModelPtr with_design(DesignPtr design) const override;
   ModelPtr with_rows(const Indices& rows) const override;
   std::unique_ptr<Shares> shares(const Vector& theta, const Matrix& root) const override;
-  // This throws, since the design alone does not describe the rows.
-  CurvatureBound curvature_bound(const Vector&, const Matrix&) const override;
+  CurvatureBound curvature_bound(const Vector&, const Matrix&) const override { return {1, 2}; }
 
  private:
   std::shared_ptr<const VaryingEffects> outcome_;

@@ -149,9 +149,9 @@ class Estimate:
     @cached_property
     def separation(self) -> dict[str, int]:
         spec = self.problem.spec
-        if not spec.firth:
+        if not spec.firth or self.solution.proves_finite_estimate():
             return {}
-        # A converged unpenalized fit is the cheap proof that every estimate is finite.
+        # A converged unpenalized fit is the next cheapest proof that every estimate is finite.
         plain = _attempt(self.problem.with_spec(firth=False), self.model, self.coef)
         if plain.converged:
             return {}
