@@ -1,5 +1,6 @@
 """Multinomial and ordinal regression."""
 
+import io
 import pickle
 import subprocess
 import sys
@@ -419,6 +420,35 @@ def test_the_check_of_proportional_odds_follows_repeats_and_clusters():
     for other in (sf.multinomial("y ~ x", data), sf.ols("y ~ x", data)):
         with pytest.raises(sf.InputError, match="for ordinal fits"):
             other.check_proportional_odds()
+
+
+def test_the_clustered_check_of_proportional_odds_can_reject_with_few_clusters():
+    data = spread(3000, 2, 2.5).assign(site=lambda data: data.index // 2 % 10)
+    table = sf.ordinal("y ~ x + g", data, cluster="site").check_proportional_odds().table
+    # Without centring, F could not pass (10 - 4) / 4, and p would be at least 0.31.
+    assert table.pvalue["GLOBAL"] < 1e-3
+
+
+@pytest.mark.parametrize("option", ["weights", "cluster"])
+def test_an_empty_rare_cell_is_no_evidence_against_proportional_odds(option):
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(200):
+        group = rng.random((1000, 1)) < 0.1
+        y = np.digitize(0.3 * group[:, 0] + rng.logistic(size=1000), [-1, 1, 4.3])
+        value = rng.uniform(1, 2, 1000) if option == "weights" else np.arange(1000) % 100
+        pvalues.append(
+            sf.arrays.ordinal(group, y, **{option: value}).check_proportional_odds().pvalue
+        )
+    assert np.mean(np.less(pvalues, 0.05)) < 0.08
+
+
+def test_a_level_that_pandas_read_as_missing_can_be_restored():
+    text = "grade,x\n" + "None,1\nSome,2\nMarked,4\nNone,3\n" * 3
+    formula = "C(grade, levels=['None', 'Some', 'Marked']) ~ x"
+    with pytest.raises(sf.InputError, match="keep_default_na=False"):
+        sf.ordinal(formula, pd.read_csv(io.StringIO(text)))
+    data = pd.read_csv(io.StringIO(text), keep_default_na=False, na_values=[""])
+    assert sf.ordinal(formula, data).n == 12
 
 
 def test_standardizing_beside_a_factor_that_is_held_sparsely():

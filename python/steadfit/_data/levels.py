@@ -65,10 +65,17 @@ def levels_of(column: Column, subject: str) -> tuple[Floats, Levels]:
 
 
 def no_rows_error(subject: str, levels: list[object]) -> InputError:
+    remedy = (
+        "Leave it out of the levels, as with .cat.remove_unused_categories() on the complete rows."
+    )
+    if "None" in levels:  # a common lowest grade, whose rows would all be lost
+        remedy = (
+            "pandas reads the text 'None' as missing: read the file with keep_default_na=False and "
+            "na_values=['']. If no row had it, leave it out of the levels."
+        )
     return InputError(
         f"{subject} has no rows at {listing(levels)} among those used, so the chance of that level "
-        "cannot be estimated. Leave it out of the levels, as with .cat.remove_unused_categories() "
-        "on the complete rows."
+        f"cannot be estimated. {remedy}"
     )
 
 

@@ -36,6 +36,7 @@ class ProportionalOddsCheck:
             as `GLOBAL`. With G clusters the statistic is Hotelling's F, on `df` and a further
             column `df_denominator` = G - `df`. It is NaN unless the clusters outnumber `df`.
         robust: Whether the variance of the score is a sandwich, as it is with weights or clusters.
+            A p-value is then at least the one that the model's variance gives.
     """
 
     __module__ = "steadfit"
@@ -81,8 +82,11 @@ def check_proportional_odds(covariance: Covariance) -> ProportionalOddsCheck:
     if covariance.forbids_likelihood:
         # Adding the two ways of clustering errs on the safe side.
         ways = [Units(codes, None) for codes in covariance.clusters] or [Units(None, rows.repeats)]
-        totals = np.vstack([way.totals(moves) for way in ways])
-        observed = totals.T @ totals
+        totals = [way.totals(moves) for way in ways]
+        if covariance.clusters:  # Uncentred, the statistic could not exceed the number of clusters.
+            totals = [total - total.mean(axis=0) for total in totals]
+        stacked = np.vstack(totals)
+        observed = stacked.T @ stacked
 
     to_user, differences = np.linalg.inv(upper), np.diff(np.eye(cuts), axis=0)
     groups = [*map(list, problem.term_columns.values()), list(range(1, X.shape[1]))]
@@ -124,14 +128,18 @@ def _cumulative_probabilities(covariance: Covariance) -> Floats:
 
 
 def _test(score: Floats, variance: Floats, clusters: float) -> dict[str, float]:
+    """The score is scaled so that the model gives it the identity as its variance."""
     if len(score) >= clusters:
         return {"statistic": math.nan, "df": len(score), "df_denominator": 0, "pvalue": math.nan}
     values, axes = np.linalg.eigh(variance)
     seen = values > _NO_VARIANCE
     statistic, df = float(np.sum((score @ axes)[seen] ** 2 / values[seen])), max(int(seen.sum()), 1)
+    # A group that happens to have no row at a rare level gets a large score and a tiny sandwich.
+    least = float(special.chdtrc(len(score), score @ score))
     if math.isinf(clusters):
-        return {"statistic": statistic, "df": df, "pvalue": float(special.chdtrc(df, statistic))}
+        pvalue = max(float(special.chdtrc(df, statistic)), least)
+        return {"statistic": statistic, "df": df, "pvalue": pvalue}
     spare = int(clusters) - df
     statistic *= spare / (clusters * df)
-    pvalue = float(special.fdtrc(df, spare, statistic))
+    pvalue = max(float(special.fdtrc(df, spare, statistic)), least)
     return {"statistic": statistic, "df": df, "df_denominator": spare, "pvalue": pvalue}
