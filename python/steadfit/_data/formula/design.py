@@ -25,7 +25,13 @@ from .encoder import Encoder
 from .evaluation import Scope
 from .factors import learn_factor, listed_levels
 from .layout import lay_out
-from .outcome import read_levelled_outcome, read_outcome, refuse_outcome_in_terms, uses_current_time
+from .outcome import (
+    read_levelled_outcome,
+    read_outcome,
+    refuse_copies_of_time,
+    refuse_outcome_in_terms,
+    uses_current_time,
+)
 from .parsing import Parsed, parse
 from .rows import Snapshot
 from .strata import learn_groups
@@ -96,6 +102,7 @@ def build_design(
     if uses_current_time(parsed, outcome, codes):
         parsed = with_current_time(parsed)
     refuse_outcome_in_terms(parsed, outcome, codes)
+    refuse_copies_of_time(parsed, outcome, codes, scope)
     expressions = dict.fromkeys(factor for term in parsed.terms for factor in term.factors)
     learned = {expression: learn_factor(expression, scope) for expression in expressions}
     factors = {expression: factor for expression, (factor, _) in learned.items()}
@@ -152,6 +159,11 @@ def read_formula(
     if not isinstance(missing, str) or missing not in ("drop", "raise"):
         raise InputError(f'missing must be "drop" or "raise", not {missing!r}.')
     frame, competing = Frame(data), per_row.get("competing")
+    if isinstance(competing, int | float | np.number):
+        raise InputError(
+            f"competing={competing} does not name a column. Pass a condition, such as "
+            f'"status == {competing}".'
+        )
     if isinstance(competing, str):
         per_row = {**per_row, "competing": None}
     named = {key: value for key, value in per_row.items() if isinstance(value, str)}
@@ -176,6 +188,8 @@ def read_formula(
         if key in sources:
             snapshot.drop_zeros(sources[key])
     dropped = np.flatnonzero(snapshot.incomplete).astype(np.int64, copy=False)
+    causes = parsed.outcome["competing"].variables if "competing" in parsed.outcome else ()
+    blank_causes = list(filter(snapshot.has_gaps, causes))
     kept = snapshot.take_complete()
     columns = {name: kept[name] for name in variables}
     inputs = {key: _per_row(key, named.get(key), kept[name]) for key, name in sources.items()}
@@ -197,6 +211,12 @@ def read_formula(
         scope = Scope(columns, frame.rows - len(dropped), fitting=True, repeats=repeats)
     if "competing" in outcome:
         inputs["competing"] = outcome.pop("competing")
+        if blank_causes and np.logical_or(outcome["y"], inputs["competing"]).all():
+            raise InputError(
+                f"{blank_causes[0]!r} has missing values, and without those rows nobody is "
+                "censored. If a blank means no event, give it a value of its own, as with "
+                "fillna(). If the cause is unknown, leave those rows out first."
+            )
     return Reading(parsed, scope, outcome, inputs, dropped, instants, levels)
 
 

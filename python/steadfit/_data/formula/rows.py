@@ -32,6 +32,10 @@ class Snapshot:
             if missing is not None:
                 self.incomplete |= missing
 
+    def has_gaps(self, name: str) -> bool:
+        missing = self._columns[name].missing
+        return missing is not None and bool(missing.any())
+
     def describe_missing(self) -> str:
         parts = [
             f"{name!r} lacks {counted(int(missing.sum()), 'value')} "
