@@ -152,3 +152,27 @@ def test_refusals_say_what_to_use():
     ]:
         with pytest.raises(sf.InputError, match=remedy):
             call()
+
+
+def test_a_blank_cause_does_not_drop_all_the_censored_rows():
+    data = load("survival.pbc")
+    data = data.assign(cause=data.status.map({1: "transplant", 2: "death"}))
+    formula, competing = "Surv(time, cause == 'transplant') ~ sex", "cause == 'death'"
+    for call in (sf.fine_gray, sf.kaplan_meier):
+        with pytest.raises(sf.InputError, match="nobody is censored"):
+            call(formula, data, competing=competing)
+        assert not len(call(formula, data.dropna(subset="cause"), competing=competing).dropped)
+    filled = sf.fine_gray(formula, data.fillna({"cause": "alive"}), competing=competing)
+    assert_allclose(filled.coef, fine_gray("Surv(time, status == 1) ~ sex", data).coef)
+
+
+def test_reports_count_the_competing_events():
+    data = load("survival.pbc").assign(copies=2)
+    formula = "Surv(time, status == 1) ~ age + C(stage)"
+    fit = fine_gray(formula, data, frequencies="copies")
+    deaths = 2 * (data.dropna(subset="stage").status == 2).sum()
+    for result in (fit, sf.pool([fit, fit])):
+        assert f"50 events, {deaths} competing events" in str(result)
+        assert f"50 events and {deaths} competing events" in result.describe()
+    with pytest.raises(sf.InputError, match='such as "status == 2"'):
+        sf.fine_gray(formula, data, competing=2)

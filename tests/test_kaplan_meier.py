@@ -145,3 +145,8 @@ def test_the_figure_draws_the_table(competing, column):
     assert_allclose(np.concatenate([line.get_ydata() for line in ax.lines]), curves.table()[column])
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["Arm: 0", "Arm: 1"]
     assert column in ax.get_ylabel().lower()
+
+
+def test_groups_are_named_by_their_column():
+    curves = sf.kaplan_meier("Surv(time, status) ~ C(trt, levels=[2, 1])", load("survival.veteran"))
+    assert curves.groups == ("trt=2", "trt=1")

@@ -272,3 +272,19 @@ def test_limits_that_need_no_sandwich_error_are_shown():
     assert np.isnan(fit.se[-1])
     assert f"({lower:.2f} to {upper:.2f})" in str(sf.paper_table(fit))
     assert "error not estimable" in str(sf.paper_table(sf.ols("y ~ C(g)", data)))
+
+
+@pytest.mark.parametrize(
+    ("terms", "within"),
+    [
+        ("C(trt) * karno", None),
+        ("karno:strata(trt)", "strata(trt)"),
+        ("C(trt) + C(trt):karno", "trt"),
+        ("C(trt):C(time > 90)", "time > 90"),
+    ],
+)
+def test_a_product_without_its_main_effect_is_not_called_a_change_of_effect(terms, within):
+    table = sf.paper_table(sf.cox(f"Surv(time, status) ~ {terms}", load("survival.veteran")))
+    text = " ".join(str(table).split())
+    assert ("changes the other's effect" in text) == (within is None)
+    assert (f"the effect within each level of '{within}'" in text) == (within is not None)

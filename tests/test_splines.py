@@ -48,3 +48,17 @@ def test_a_constant_time_gives_the_conditional_likelihood():
     data = load("datasets.infert")
     fit = sf.cox("Surv(1, case) ~ spontaneous + induced + strata(stratum)", data, firth=False)
     assert_allclose(fit.coef, [1.9859, 1.4090], atol=1e-4)  # R's clogit
+
+
+def test_tables_give_no_ratio_for_a_coefficient_of_a_curve(tmp_path):
+    formula = "low ~ smoke + ns(lwt, df=2) + age + I(age**2)"
+    fit = sf.logistic(formula, load("MASS.birthwt"))
+    fit.save(tmp_path / "fit.json")
+    models = fit, sf.load(tmp_path / "fit.json"), sf.pool([fit, fit])
+    tables = [model.table(exponentiate=True)[1:] for model in models]
+    logs, ratios = fit.table()[1:], ["estimate", "lower", "upper"]
+    for table in [*tables, sf.univariable(fit, exponentiate=True)["adjusted"]]:
+        assert_allclose(table[ratios][:1], np.exp(logs[ratios][:1]), rtol=1e-4)
+        assert table[ratios][1:].isna().all(axis=None)
+        assert_allclose(table[["se", "pvalue"]], logs[["se", "pvalue"]], rtol=1e-4)
+    assert fit.table(True, terms=["age", "smoke"]).estimate.isna().tolist() == [True, False]

@@ -225,3 +225,50 @@ def test_a_column_of_the_period_alone_is_named_as_dependent():
         X = np.c_[np.r_[x, x[late]], start > 0]
         with pytest.raises(sf.InputError, match="'x1' is constant within every risk set"):
             sf.arrays.cox(X, *outcome, start=start)
+
+
+def test_a_copy_of_the_time_in_a_product_is_refused():
+    data = load("survival.veteran")
+    data = data.assign(years=(data.time / 365.25).round(2), logged=np.log(data.time))
+    for formula in ("years, status) ~ karno * log(time)", "time, status) ~ karno + karno:logged"):
+        with pytest.raises(sf.InputError, match="in the order of the outcome's time"):
+            sf.cox(f"Surv({formula}", data)
+    data = simulate_survival()
+    rows = split(data).assign(visit=lambda rows: rows.stop + 1)
+    found = sf.cox("Surv(start, stop, event) ~ x + x:visit", rows)
+    assert rows.visit.nunique() >= 12
+    assert_allclose(found.coef, sf.cox("Surv(start, stop, event) ~ x + x:I(stop + 1)", data).coef)
+
+
+def test_the_number_of_a_period_is_no_copy_of_the_time():
+    data = load("survival.veteran").query("time <= 300")
+    periods = (
+        data[data.time > start].assign(start=start, period=start // 15 + 1)
+        for start in range(0, 300, 15)
+    )
+    rows = pd.concat(periods).assign(stop=lambda rows: rows.time.clip(upper=rows.start + 15))
+    rows["died"] = rows.status * (rows.time == rows.stop)
+    found = sf.cox("Surv(start, stop, died) ~ karno + karno:period", rows)
+    expected = sf.cox("Surv(time, status) ~ karno + karno:np.ceil(time / 15)", data)
+    assert_allclose(found.coef, expected.coef)
+
+
+def test_the_figure_says_what_it_holds_fixed_and_draws_no_part_of_an_effect():
+    data = load("survival.veteran")
+
+    def drawn(terms, effect):
+        fit = sf.cox(f"Surv(time, status) ~ {terms}", data)
+        return fit, sf.plot.hazard_ratio(fit, effect, ax=Figure().subplots())
+
+    fit, ax = drawn("C(trt) * karno + (C(trt) + karno):log(time)", "trt")
+    assert ax.get_ylabel() == "Hazard ratio: trt: 2 vs 1 (at karno = 0)"
+    times, ratios = ax.lines[-1].get_data()
+    expected = sf.effect(fit, "trt", at={"karno": 0, "time": times[:3]}, exponentiate=True)
+    assert_allclose(ratios[:3], expected.estimate)
+    for terms, effect in [
+        ("karno + karno:log(time):strata(trt)", "karno:strata(trt)[1]"),
+        ("ns(age, df=2) * log(time)", "ns(age, df=2)[1]"),
+        ("(age + I(age**2)) * log(time)", "age"),
+    ]:
+        with pytest.raises(sf.InputError, match="takes other coefficients too"):
+            drawn(terms, effect)

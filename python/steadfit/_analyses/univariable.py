@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from steadfit._data.options import confidence_level
+from steadfit._data.options import confidence_level, flag
 from steadfit._inference.refits import fit_terms
 from steadfit._models import Problem
 from steadfit._result.fit import Fit
+from steadfit._summary.ratios import as_ratios
 
 from .effects import effect_frame, effects, require_refittable, with_same_covariance
 
@@ -18,7 +19,7 @@ def univariable(fit: Fit, *, exponentiate: bool = False, level: float = 0.95) ->
 
     Args:
         fit: The adjusted model.
-        exponentiate: Give estimates and limits as ratios.
+        exponentiate: Give estimates and limits as ratios, which a spline or polynomial lacks.
         level: The confidence level.
 
     Returns:
@@ -35,7 +36,10 @@ def univariable(fit: Fit, *, exponentiate: bool = False, level: float = 0.95) ->
         small = fit_alone(fit, term)
         alone += effects(small, level, [small.names.index(fit.names[j]) for j in own])
     parts = {"univariable": alone, "adjusted": effects(fit, level, slopes)}
-    frame = pd.concat({k: effect_frame(rows, exponentiate) for k, rows in parts.items()}, axis=1)
+    frame = pd.concat({k: effect_frame(rows, False) for k, rows in parts.items()}, axis=1)
+    if flag(exponentiate, "exponentiate"):
+        logs = [(part, column) for part in parts for column in ("estimate", "lower", "upper")]
+        frame.loc[:, logs] = as_ratios(fit._estimate.problem, slopes, frame[logs].to_numpy())
     frame.index = pd.Index(names, name="term")
     frame.attrs = fit.table(level=level, terms=names).attrs
     return frame

@@ -103,6 +103,10 @@ class Rows:
             return round(float(self.y.sum()))
         return max(math.floor(self.y @ self.frequencies), int(self.y.any()))
 
+    @property
+    def competing_events(self) -> int | None:
+        return None if self.competing is None else round(float(self.competing @ self.copies))
+
 
 class Instants(NamedTuple):
     """How many rows were left out because they stop as they start, and the events among them."""

@@ -203,10 +203,7 @@ def _notes(
         yield "A p-value beside a heading tests all of its lines together."
     if any(not entry.shown for entry in entries):
         yield "A nonlinear term has no single estimate; its p-value tests the whole curve."
-    terms = problem.encoder.terms if problem.encoder else {}
-    if terms and any(entry.shown and len(terms[entry.term].factors) > 1 for entry in entries):
-        change = "the factor by which" if problem.kind.wording.ratio else "how much"
-        yield f"A line with × gives {change} one variable changes the other's effect."
+    yield from _product_notes(problem, entries, labeller)
     yield from _omission_notes(problem, entries, labeller)
     shown = (j for entry in entries for j in entry.shown)
     opposed = [fit.names[j] for j in shown if separation.get(fit.names[j], 0) * fit.coef[j] < 0]
@@ -216,6 +213,24 @@ def _notes(
             f"estimates for {names} oppose" if opposed[1:] else f"estimate for {names} opposes"
         )
         yield f"The {subject} the data, too few to outweigh the penalty."
+
+
+def _product_notes(problem: Problem, entries: list[_Entry], labeller: Labeller) -> Iterator[str]:
+    if (encoder := problem.encoder) is None:
+        return
+    shown = dict.fromkeys(entry.term for entry in entries if entry.shown)
+    sizes = {term: len(encoder.terms[term].factors) for term in shown}
+    if any(size - len(encoder.within(term)) > 1 for term, size in sizes.items()):
+        change = "the factor by which" if problem.kind.wording.ratio else "how much"
+        subject = "A line with ×"
+        if any(map(encoder.within, shown)):
+            subject = "Unless noted, a line with ×"
+        yield f"{subject} gives {change} one variable changes the other's effect."
+    for term in shown:
+        if 0 < len(within := encoder.within(term)) < sizes[term]:
+            names = joined([f"'{labeller.factor(problem, factor)}'" for factor in within])
+            label = labeller.term(problem, term)
+            yield f"The lines of '{label}' give the effect within each level of {names}."
 
 
 def _omission_notes(problem: Problem, entries: list[_Entry], labeller: Labeller) -> Iterator[str]:

@@ -12,6 +12,7 @@ from steadfit._base import Array, Floats, InputError
 from steadfit._base.literals import IntervalMethod, PredictionKind, TestMethod
 from steadfit._data.options import confidence_level, flag
 from steadfit._inference.lookup import chosen_columns
+from steadfit._summary.ratios import as_ratios
 
 from .equation import Equation
 from .predictions.new_rows import NewRows
@@ -171,7 +172,8 @@ class Predictor:
 
         Args:
             exponentiate: Give the estimate and its limits as ratios. `se` stays on the log scale,
-                and a limit too large for a double becomes `inf`.
+                and a limit too large for a double becomes `inf`. They are NaN for a spline or
+                polynomial, whose ratios [`effect`][steadfit.effect] gives.
             level: The confidence level.
             terms: As for `conf_int`.
         """
@@ -182,8 +184,7 @@ class Predictor:
         tests = self._equation.tests(None, chosen)
         values = np.column_stack([self.coef[chosen], self.se[chosen], limits, *tests])
         if flag(exponentiate, "exponentiate"):
-            with np.errstate(over="ignore"):
-                values[:, [0, 2, 3]] = np.exp(values[:, [0, 2, 3]])
+            values[:, [0, 2, 3]] = as_ratios(self._equation.problem, chosen, values[:, [0, 2, 3]])
         columns = ["estimate", "se", "lower", "upper", "statistic", "pvalue"]
         table = pd.DataFrame(values, pd.Index(self.names, name="term")[chosen], columns)
         table.attrs = {"se": self._equation.label, **self._equation.methods}

@@ -2,15 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 
 from steadfit._base import InputError
 from steadfit._base.types import Relabelling
-from steadfit._data.formula.expressions import Expression
+from steadfit._data.formula.expressions import Expression, plain_name
 from steadfit._data.frames.labels import level_name
 from steadfit._models import Problem
-
-_CATEGORICAL = re.compile(r"C\(([^,]*)\)")
 
 
 class Labeller:
@@ -45,7 +43,7 @@ class Labeller:
         if problem.encoder is None:
             return self.name(term)
         factors = (factor for factor, _ in problem.encoder.layout[term][0].parts)
-        return self.name(term, " × ".join(self._factor(problem, f) for f in factors))
+        return self.name(term, " × ".join(self.factor(problem, f) for f in factors))
 
     def curve(self, problem: Problem, term: str) -> str:
         """For a key of `curves`."""
@@ -56,10 +54,15 @@ class Labeller:
         """As in ` (at sex = f)`: what the term's interactions hold fixed. Empty without any."""
         if (encoder := problem.encoder) is None:
             return ""
-        own = encoder.terms[term].factors
+        return self.held(problem, encoder.terms[term].factors)
+
+    def held(self, problem: Problem, own: Set[str], free: Sequence[Expression] = ()) -> str:
+        """The same for the product of these factors, while the `free` ones vary."""
+        encoder = problem.encoder
+        assert encoder is not None
         larger = (label for label, other in encoder.terms.items() if other.factors > own)
         parts = (part for label in larger for part in encoder.layout[label][0].parts)
-        held = dict.fromkeys(factor for factor, _ in parts if factor.label not in own)
+        held = dict.fromkeys(f for f, _ in parts if f.label not in own and f not in free)
         return f" (at {', '.join(self._origin(problem, f) for f in held)})" if held else ""
 
     def levels(self, problem: Problem, term: str, levels: tuple[str, ...]) -> list[str]:
@@ -90,8 +93,8 @@ class Labeller:
         terms = (term for term, columns in problem.terms.items() if column in columns)
         return next((self.comparison(name, comparisons(problem, t)[name]) for t in terms), name)
 
-    def _factor(self, problem: Problem, factor: Expression) -> str:
-        if not _is_basis(problem, factor):
+    def factor(self, problem: Problem, factor: Expression) -> str:
+        if not is_basis(problem, factor):
             return self._expression(factor)
         form = "polynomial" if factor.label.startswith("poly") else "spline"
         return self.name(factor.label, f"{self.name(factor.variables[0])} ({form})")
@@ -111,10 +114,10 @@ class Labeller:
         """Where all of a factor's columns are 0."""
         assert problem.encoder is not None
         factor, name = problem.encoder.factor_of(expression), self._expression(expression)
-        if _is_basis(problem, expression):
+        if is_basis(problem, expression):
             column = expression.variables[0]
             if (origin := problem.encoder.origin_of(expression)) is None:
-                return f"the origin of {self._factor(problem, expression)}"
+                return f"the origin of {self.factor(problem, expression)}"
             return self.setting({column: origin})
         if factor.levels is None:
             return f"{name} = {self.level(plain_name(expression), '0')}"
@@ -155,7 +158,7 @@ def curves(problem: Problem) -> dict[str, tuple[str, ...]]:
         return {}
     found: dict[str, tuple[str, ...]] = {}
     for term in encoder.parsed.terms:
-        if any(_is_basis(problem, factor) for factor in term.factors):
+        if any(is_basis(problem, factor) for factor in term.factors):
             found[term.label] = (term.label,)
         elif term.variables == {column := term.label.strip("`")}:
             power = re.compile(rf"I\(`?{re.escape(column)}`? *\*\* *\d+\)")
@@ -164,7 +167,7 @@ def curves(problem: Problem) -> dict[str, tuple[str, ...]]:
     return found
 
 
-def _is_basis(problem: Problem, expression: Expression) -> bool:
+def is_basis(problem: Problem, expression: Expression) -> bool:
     assert problem.encoder is not None
     factor = problem.encoder.factor_of(expression)
     return factor.levels is None and len(factor.full.names) > 1 == len(expression.variables)
@@ -174,13 +177,3 @@ def count_heading(problem: Problem) -> str:
     if not problem.shows_events:
         return "N"
     return problem.kind.wording.counts if problem.rows.start is None else "Events/rows"
-
-
-def plain_name(factor: Expression) -> str:
-    """Without the `C()` and the contrasts that only tell the formula how to code it."""
-    if len(factor.variables) == 1:
-        column = re.escape(factor.variables[0])
-        if re.fullmatch(rf"`?{column}`?|C\(`?{column}`?(,.*)?\)", factor.label):
-            return factor.variables[0]
-    wrapped = _CATEGORICAL.fullmatch(factor.label)
-    return wrapped[1] if wrapped else factor.label

@@ -94,6 +94,11 @@ def model_sentence(fit: Inference) -> str:
     return text + (f". The model had {joined(clauses)}." if clauses else ".")
 
 
+def event_counts(events: int, competing: int | None) -> list[str]:
+    others = [] if competing is None else [counted(competing, "competing event")]
+    return [counted(events, "event"), *others]
+
+
 def _data(fit: Inference) -> Iterator[str]:
     problem = fit.estimate.problem
     rows, (instants, lost) = problem.rows, problem.instants
@@ -102,7 +107,7 @@ def _data(fit: Inference) -> Iterator[str]:
     if problem.is_quasi:
         text += " by quasi-likelihood"
     elif problem.events is not None:
-        text += f" with {counted(problem.events, 'event')}"
+        text += f" with {joined(event_counts(problem.events, rows.competing_events))}"
     left_out = []
     if incomplete := len(problem.dropped) - instants:
         reason = "missing values" + " or a weight or count of 0" * rows.has_sizes

@@ -12,6 +12,8 @@ from steadfit._inference.significance import GAP, format_df, format_pvalue, has_
 from steadfit._models import Problem
 
 from .adjustments import adjustments
+from .methods import event_counts
+from .ratios import curve_coefficients
 from .shape import shape_note
 from .sheet import Sheet, number, ratio
 
@@ -69,15 +71,10 @@ def choice_notes(problem: Problem) -> Iterator[str]:
 def blank_curve_ratios(problem: Problem, rows: list[list[str]]) -> list[str]:
     """Empty the ratio and its limits, which follow `se`, in a curve's rows. Return the note."""
     scale = problem.kind.wording.ratio
-    if not scale or problem.encoder is None:
+    if not scale or not (columns := curve_coefficients(problem)):
         return []
-    from .labels import curves  # it brings pandas, which the array route does without
-
-    if not (terms := curves(problem)):
-        return []
-    for term in terms:
-        for j in problem.terms[term]:
-            rows[j][3:6] = "", "", ""
+    for j in columns:
+        rows[j][3:6] = "", "", ""
     return [f"A coefficient of a spline or polynomial is no {scale} on its own: use sf.effect()."]
 
 
@@ -105,7 +102,7 @@ def _facts(fit: Inference) -> Iterator[str]:
         instants = f"{count:,} dropped for start = stop (with {counted(events, 'event')})"
         facts = [used, dropped, instants] if incomplete else [used, instants]
     if problem.shows_events:
-        facts.append(counted(rows.events, "event"))
+        facts += event_counts(rows.events, rows.competing_events)
     if fit.estimate.groups is not None:
         facts += fit.estimate.groups.facts
     elif rows.strata is not None:

@@ -130,7 +130,7 @@ def schoenfeld(
     scale = {"km": " (Kaplan-Meier scale)", "rank": " (rank scale)", "log": " (log scale)"}
     ax.set_xlabel(f"Time{scale.get(transform, '')}")
     label = Labeller().coefficient(problem, fit.names[column])
-    ax.set_ylabel(f"Log hazard ratio for {label}", **LITERAL)
+    ax.set_ylabel(f"Log {problem.kind.wording.ratio} for {label}", **LITERAL)
     term = next(term for term, columns in problem.terms.items() if column in columns)
     pvalue = pvalue_text(check.table["pvalue"].iloc[list(problem.terms).index(term)])
     test = f"test for a trend in {Labeller().term(problem, term)}: {p_relation(pvalue)}"

@@ -11,10 +11,10 @@ import pandas as pd
 from steadfit._base import Floats, InputError, listing
 from steadfit._base.quantiles import quantile_rows
 from steadfit._data.formula import Encoder
+from steadfit._data.formula.expressions import plain_name
 from steadfit._data.numbers import finite_vector
 from steadfit._inference.estimate import Estimate
 from steadfit._inference.lookup import known_name
-from steadfit._summary.labels import plain_name
 
 _MOST_COMPARISONS = 100_000
 _GRID_POINTS = 40

@@ -15,6 +15,7 @@ from steadfit._inference.lookup import chosen_columns, contrast_weights, tested_
 from steadfit._inference.significance import Contrast, Test
 from steadfit._result.fit import Fit, Terms
 from steadfit._summary.methods import table_notes
+from steadfit._summary.ratios import as_ratios
 
 from .checks import read_fits
 from .inference import PooledInference
@@ -144,8 +145,7 @@ class Pooled:
         limits, tests = self.conf_int(level, terms=terms), self._inference.tests(None, chosen)
         values = np.column_stack([self.coef[chosen], self.se[chosen], limits, *tests])
         if flag(exponentiate, "exponentiate"):
-            with np.errstate(over="ignore"):
-                values[:, [0, 2, 3]] = np.exp(values[:, [0, 2, 3]])
+            values[:, [0, 2, 3]] = as_ratios(self._estimate.problem, chosen, values[:, [0, 2, 3]])
         columns = ["estimate", "se", "lower", "upper", "statistic", "pvalue"]
         table = pd.DataFrame(values, pd.Index(self.names, name="term")[chosen], columns)
         methods = self._fits[0]._covariance.methods

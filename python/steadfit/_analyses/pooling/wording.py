@@ -7,10 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steadfit._base import counted
+from steadfit._base import counted, joined
 from steadfit._inference.profile import failures_as_nan
 from steadfit._inference.significance import format_pvalue
-from steadfit._summary.methods import model_sentence, profile_scaling, sample_notes, with_references
+from steadfit._summary.methods import (
+    event_counts,
+    model_sentence,
+    profile_scaling,
+    sample_notes,
+    with_references,
+)
 from steadfit._summary.sheet import Sheet, number, ratio
 from steadfit._summary.summary import (
     MARK,
@@ -41,8 +47,7 @@ def summarize(pooled: Pooled) -> Sheet:
         rows.append([label, *(blank if cell.startswith("nan") else cell for cell in cells)])
 
     sizes = f"{counted(len(problem.rows), 'row')} used, {len(problem.dropped):,} dropped"
-    if pooled.events is not None and problem.shows_events:
-        sizes += f", {counted(pooled.events, 'event')}"
+    sizes = ", ".join([sizes, *_event_counts(pooled)])
     facts = [*([problem.encoder.formula] if problem.encoder else []), sizes]
     notes = [f"{MARK} {note}" for note in separation_notes(pooled)]
     notes += blank_curve_ratios(problem, rows)
@@ -93,9 +98,7 @@ def pooled_notes(pooled: Pooled) -> Iterator[str]:
 
 def describe(pooled: Pooled) -> str:
     first = pooled.fits[0]
-    events = ""
-    if pooled.events is not None and pooled._estimate.problem.shows_events:
-        events = f" with {counted(pooled.events, 'event')}"
+    events = f" with {joined(counts)}" if (counts := _event_counts(pooled)) else ""
     sentences = [
         model_sentence(first._inference),
         f"It was fitted to each of {len(pooled.fits):,} imputed data sets of "
@@ -109,6 +112,15 @@ def describe(pooled: Pooled) -> str:
     if count := sum(bool(fit.separation) for fit in pooled.fits):
         sentences.append(f"The data were separated in {counted(count, 'imputation')}.")
     return with_references(sentences)
+
+
+def _event_counts(pooled: Pooled) -> list[str]:
+    """Means over the imputations."""
+    if pooled.events is None or not pooled._estimate.problem.shows_events:
+        return []
+    each = (fit._estimate.problem.rows.competing_events for fit in pooled.fits)
+    counts = [count for count in each if count is not None]
+    return event_counts(pooled.events, round(sum(counts) / len(counts)) if counts else None)
 
 
 def _errors(pooled: Pooled) -> str:

@@ -164,6 +164,13 @@ class Encoder:
                     return value
         return None
 
+    def within(self, term: str) -> list[Expression]:
+        """The factors in each of whose levels a product has an effect of its own, as in x:C(g)."""
+        blocks = self.whole.layout[term]
+        parts = (part for block in blocks if len(block.parts) > 1 for part in block.parts)
+        found = (f for f, own in parts if self.factors[f].levels and own is self.factors[f].full)
+        return list(dict.fromkeys(found))
+
     def terms_of(self, column: str) -> list[str]:
         """The terms that are made of this column alone."""
         return [label for label, term in self.terms.items() if term.variables == {column}]

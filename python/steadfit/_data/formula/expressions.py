@@ -1,6 +1,7 @@
 """Translates one expression of a formula into calls on an `evaluation.Scope`."""
 
 import ast
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from steadfit._data.frames.frame import unknown_column
 from .functions import ADVICE, CONSTANTS, FUNCTIONS, MODULES
 from .quoting import Quoting
 
+_CATEGORICAL = re.compile(r"C\(([^,]*)\)")
 _LOGIC = "Join conditions with & and |, each in brackets: (a == 1) & (b > 2)."
 _ON_MISSING = ("isna", "isnull", "isnan", "notna", "notnull", "fillna", "ffill", "nan_to_num")
 
@@ -22,6 +24,16 @@ class Expression:
     # Python over the scope `_`, a saved model's function of it, or None for a bare column.
     code: str | Callable[[Any], Any] | None
     uses_methods: bool = False  # Methods and NumPy functions might look across rows.
+
+
+def plain_name(factor: Expression) -> str:
+    """Without the `C()` and the contrasts that only tell the formula how to code it."""
+    if len(factor.variables) == 1:
+        column = re.escape(factor.variables[0])
+        if re.fullmatch(rf"`?{column}`?|C\(`?{column}`?(,.*)?\)", factor.label):
+            return factor.variables[0]
+    wrapped = _CATEGORICAL.fullmatch(factor.label)
+    return wrapped[1] if wrapped else factor.label
 
 
 def translate(node: ast.expr, label: str, quoting: Quoting) -> Expression:

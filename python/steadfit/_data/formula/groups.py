@@ -12,6 +12,7 @@ from steadfit._data.rows import Rows
 from steadfit._data.tables import in_memory
 
 from .design import read_formula
+from .expressions import plain_name
 from .outcome import refuse_outcome_in_terms
 from .strata import learn_strata
 
@@ -47,7 +48,7 @@ def read_groups(
                 f"{listing([factor.label for factor in factors])} would make {count:,} curves, and "
                 f"the limit is {MAX_SUBGROUPS}. Cut a measurement into groups, as in I(age > 60)."
             )
-        for_each = [(v.expression.label, v.levels) for v in learned.variables]
+        for_each = [(plain_name(v.expression), v.levels) for v in learned.variables]
         levels = [
             [(name, level_name(own[k])) for (name, own), k in zip(for_each, codes, strict=True)]
             for codes in learned.combinations.tolist()

@@ -27,7 +27,6 @@ from .operations import Program, variables_of, width_of
 from .steps import as_factor, unsavable
 from .values import read_levels, written
 
-_NO_CODING = Coding(())
 _MOST_LABELS = 100  # of a column that a term computes from: more may be identifiers
 
 
@@ -49,7 +48,7 @@ def saved_formula(encoder: Encoder, *, with_strata: bool) -> saved.Formula:
             again = _factor(form, patterns).values(Scope(columns, fitted.rows, fitting=False))
         except (DamageError, InputError) as error:
             raise unsavable(expression.label, "is beyond what a file can hold") from error
-        if not _same(again, Factor(expression, memory, levels, _NO_CODING, None).values(fitted)):
+        if not _same(again, Factor(expression, memory, levels, Coding(()), None).values(fitted)):
             raise unsavable(expression.label, "would have other values once it is loaded")
         for name, variable in own.items():
             if not _is_bare(form) and (count := len(variable.levels or ())) > _MOST_LABELS:
@@ -163,7 +162,9 @@ def _factor(form: saved.Factor, columns: Mapping[str, Column]) -> Factor:
     require(form.levels is None or form.basis is None, "a basis has levels")
     expression = Expression(form.label, names, None if _is_bare(form) else Program(form))
     levels = None if form.levels is None else read_levels(form.levels)
-    return Factor(expression, {}, levels, _NO_CODING, None)
+    # The terms hold the codings. Reports ask only whether a basis has several columns.
+    width = min(width_of(form.basis), 2)
+    return Factor(expression, {}, levels, Coding(("",) * width, range(width)), None)
 
 
 def _coding(factor: int, coding: Coding) -> saved.Coding:
