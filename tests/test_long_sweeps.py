@@ -88,3 +88,19 @@ def test_a_fit_from_a_pilot_ends_where_one_from_zero_does(model, seed):
     plain = getattr(sf.arrays, model)(X, *outcome, init=0 * quick.coef)
     assert_allclose((quick.coef - plain.coef) / plain.se, 0, atol=3e-6)
     assert_allclose(quick.se, plain.se, rtol=1e-7)
+
+
+@pytest.mark.parametrize("model", ["cox", "logistic"])
+@pytest.mark.parametrize("unusual", ["", "skewed", "rare", "weighted"])
+def test_a_last_step_from_the_sample_leaves_the_limits_in_place(model, unusual):
+    rng = np.random.default_rng(0)
+    X, data = survival(0, 200_000, "")
+    if unusual in ("skewed", "rare"):
+        X[:, 0] = np.exp(X[:, 0]) if unusual == "skewed" else rng.random(len(X)) < 2e-3
+    copies = rng.choice([1, 30, 1500], len(X), p=[0.9, 0.099, 0.001])
+    options = {"frequencies": copies} if unusual == "weighted" else {}
+    outcome = data.values() if model == "cox" else [data["time"] < 0.3]
+    quick = getattr(sf.arrays, model)(X, *outcome, **options)
+    plain = getattr(sf.arrays, model)(X, *outcome, **options, init=quick.coef)
+    assert_allclose((quick.conf_int() - plain.conf_int()) / plain.se[:, None], 0, atol=1e-5)
+    assert_allclose(quick.se, plain.se, rtol=5e-6)

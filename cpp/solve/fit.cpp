@@ -1,6 +1,7 @@
 #include "solve/fit.hpp"
 
 #include "solve/conditioning.hpp"
+#include "solve/pilot.hpp"
 #include "solve/ray.hpp"
 #include "solve/search.hpp"
 
@@ -15,57 +16,23 @@ Tolerance estimate_tolerance(const Problem& problem, const FitOptions& options) 
   return {tuning::kEstimateDecrement, move, may_diverge ? tuning::kDivergingVariance : kInfinity};
 }
 
-// One row of each run, at a place that no periodic pattern follows.
-Indices pilot_rows(Index count) {
-  constexpr Index kGoldenRatio = 40503, kFractionBits = 12;  // Fibonacci hashing
-  Indices rows(count);
-  for (Index k = 0; k < count; ++k) {
-    rows[k] =
-        int(k * tuning::kPilotStride + (k * kGoldenRatio >> kFractionBits) % tuning::kPilotStride);
-  }
-  return rows;
-}
+struct Start {
+  Point point;
+  ProblemPtr sample{};  // the pilot's, if the point is
+};
 
-// A start for large data: a fit to a sample of the rows, improved by O(np) steps on them all.
-Vector pilot_start(const Problem& problem, Penalized& objective) {
-  using namespace tuning;
-  const Index rows = problem.rows() / kPilotStride;
+Start first_point(const Problem& problem, Penalized& objective, const FitOptions& options) {
   const Vector neutral = problem.start();
-  if (problem.information_kind() == Information::kQuadratic ||
-      problem.coordinates().are_sparse() ||  // a sample would miss some parameters
-      rows < kFewestPilotRows + kPilotRowsPerParameter * neutral.size()) {
-    return neutral;
-  }
-
-  const ProblemPtr sample = problem.subsample(pilot_rows(rows));
-  Penalized small(*sample, objective.penalty());
-  Point start = small.at(pilot_start(*sample, small));
-  if (!is_well_conditioned(sample->coordinates(), start)) return neutral;
-  Maximum pilot =
-      maximize(small, std::move(start), {}, {kPilotDecrement, kInfinity, kPilotVariance});
-  if (!pilot.converged()) return neutral;
-
-  // The penalty's gradient does not grow with the rows, so the sample's stands in for it.
-  Point anchor = pilot.after_step();
-  anchor.information *= double(kPilotStride);
-  anchor.root /= std::sqrt(double(kPilotStride));
-  FixedInformation fixed(objective, anchor);
-  const double decrement = std::clamp(kPilotTrust / square(anchor.predictor_variance),
-                                      kTightestAfterPilot, kLoosestAfterPilot);
-  const Maximum improved = maximize(fixed, fixed.at(anchor.theta), {}, {decrement});
-  return improved.converged() ? improved.theta() : neutral;
-}
-
-Point first_point(const Problem& problem, Penalized& objective, const FitOptions& options) {
-  const Vector neutral = problem.start();
-  const Vector start = options.init ? Vector(problem.coordinates().from_user() * *options.init)
-                                    : pilot_start(problem, objective);
-  Point point = objective.at(start);
+  const Pilot guess = options.init ? Pilot{problem.coordinates().from_user() * *options.init}
+                                   : pilot_fit(problem, objective);
+  Point point = objective.at(guess.start);
   const bool near = point.valid() && point.predictor_variance < tuning::kNearStartVariance &&
                     point.whitened(point.gradient).squaredNorm() < tuning::kNearStartDecrement;
-  if (near || start == neutral) return point;
-  Point plain = objective.at(neutral);
-  return plain.value > point.value || !point.valid() ? plain : point;
+  if (!near && guess.start != neutral) {
+    Point plain = objective.at(neutral);
+    if (plain.value > point.value || !point.valid()) return {std::move(plain)};
+  }
+  return {std::move(point), guess.sample};
 }
 
 // What to whiten by, if a maximum has lost too many digits to collinearity.
@@ -116,16 +83,15 @@ Solution fit(ProblemPtr problem, const FitOptions& options) {
     problem = std::move(other);
   };
 
-  Point start = first_point(*problem, *objective, options);
-  if (!is_well_conditioned(problem->coordinates(), start)) {
+  Start start = first_point(*problem, *objective, options);
+  if (!is_well_conditioned(problem->coordinates(), start.point)) {
     switch_to(conditioned(problem));
     start = first_point(*problem, *objective, options);
   }
-  const bool began_neutral = start.theta == problem->start();
-  std::optional<KeptPenaltyGradient> after_pilot;
-  if (!began_neutral && !options.init) after_pilot.emplace(*objective, start);
-  Objective& first = after_pilot ? static_cast<Objective&>(*after_pilot) : *objective;
-  Maximum maximum = maximize(first, std::move(start), {}, tolerance);
+  const bool began_neutral = start.point.theta == problem->start();
+  Maximum maximum = start.sample ? maximize_after_pilot(*objective, *start.sample,
+                                                        std::move(start.point), tolerance)
+                                 : maximize(*objective, std::move(start.point), {}, tolerance);
 
   const bool finite = tolerance.predictor_variance == kInfinity;
   if (const auto root = finite ? refining_root(*problem, maximum.point) : std::nullopt) {

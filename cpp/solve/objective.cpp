@@ -70,17 +70,6 @@ Point Penalized::at(const Vector& theta, const Point* nearby) {
   return point;
 }
 
-Point KeptPenaltyGradient::at(const Vector& theta) {
-  const Point& last = last_exact_;
-  if (exact_.penalty() > 0 && has_observed_information() && last.valid() && !last.layout &&
-      !last.levels && last.predictor_variance < tuning::kKeptGradientVariance) {
-    const Vector move = theta - last.theta;
-    const double change = last.predictor_variance * std::sqrt(move.dot(last.information * move));
-    if (change <= tuning::kKeptGradientError) return exact_.at(theta, &last);
-  }
-  return last_exact_ = exact_.at(theta);
-}
-
 Point FixedInformation::at(const Vector& theta) {
   checkpoint();
   Expansion expansion = likelihood_.expand(theta, Derivatives::kScore);

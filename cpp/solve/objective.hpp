@@ -81,24 +81,6 @@ class Penalized final : public Objective {
   double penalty_;
 };
 
-// The exact objective, but for the penalty's gradient. That takes a pass of its own, and on large
-// data it hardly changes in the last steps, so it is kept for as long as it is sure to be accurate.
-class KeptPenaltyGradient final : public Objective {
- public:
-  // `start` is a point of the exact objective.
-  KeptPenaltyGradient(Penalized& exact, Point start)
-      : Objective(exact.coordinates(), exact.information_kind()),
-        exact_(exact),
-        last_exact_(std::move(start)) {}
-
-  Point at(const Vector& theta) override;
-  bool has_observed_information() const override { return exact_.has_observed_information(); }
-
- private:
-  Penalized& exact_;
-  Point last_exact_;
-};
-
 // An O(np) stand-in for the exact objective near an anchor: the exact l, but the anchor's
 // information and a penalty that is linear. It only finds starting points for the exact one.
 class FixedInformation final : public Objective {

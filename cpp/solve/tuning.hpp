@@ -69,11 +69,6 @@ constexpr double kEstimateDecrement = 1e-10;
 // While an estimate diverges each step moves some predictor by about 1, so a small move proves that
 // it is finite. One row at most reaches the bound, so it is looser the more rows there are.
 constexpr double kMovePerRow = 1e-12, kTightestMove = 1e-10, kLoosestMove = 3e-8;
-// Over d standard errors the penalty's gradient changes by at most about v d, and mostly by a
-// fiftieth of that. After a pilot fit it is kept within this, which leaves a ray its 5e-5.
-constexpr double kKeptGradientError = 3e-5;
-// A larger v comes from rare events or a rare group, where the change is near its bound.
-constexpr double kKeptGradientVariance = 0.02;
 // Past this v the information of an unpenalized fit nears its rounding error, and proves nothing.
 constexpr double kDivergingVariance = 1e9;
 // Under separation the weight gathers on a few rows, among which the columns may be collinear. With
@@ -82,6 +77,8 @@ constexpr double kInflationToRefine = 1e5;
 // A start with at most this v and this decrement is near enough to need no comparison with the
 // model's own.
 constexpr double kNearStartVariance = 1e3, kNearStartDecrement = 100;
+
+// ---- Large data (pilot.cpp)
 
 // The pilot fit takes one row in this many, so that it costs about one pass over them all.
 constexpr Index kPilotStride = 16;
@@ -92,6 +89,15 @@ constexpr double kPilotDecrement = 0.05, kPilotVariance = 1e4;
 // O(np) steps then go on to a decrement of kPilotTrust / v², within the bounds: the better the
 // pilot's information, the more a last step that is not evaluated can be trusted.
 constexpr double kPilotTrust = 2e-6, kTightestAfterPilot = 1e-3, kLoosestAfterPilot = 1;
+// Over d standard errors the penalty's gradient changes by at most about v d, and mostly by a
+// fiftieth of that. It is kept within this, which leaves a ray its 5e-5.
+constexpr double kKeptGradientError = 3e-5;
+// The sample's change in the information errs by at most about v d too, and mostly by a tenth of
+// it.
+constexpr double kSampledChange = 5e-6;
+// A larger v comes from rare events or a rare group, where both are near their bounds. The gradient
+// is then never kept, and the sample serves only for this v d.
+constexpr double kSpreadVariance = 0.02, kSampledChangeOfFew = 1e-7;
 
 // ---- Conditioning (conditioning.cpp, and the models' coordinates)
 
