@@ -180,6 +180,13 @@ def test_exact_ties_at_one_time_are_a_matched_set(data):
     assert fit.separation == matched.separation != {}
 
 
+def test_exact_ties_give_odds_ratios():
+    fit = sf.cox("Surv(stop, event) ~ treated", simulate_survival(), ties="exact")
+    for text in (str(fit), str(sf.paper_table(fit))):
+        assert "odds ratio" in text
+        assert "hazard ratio" not in text.lower() + str(fit.describe()).lower()
+
+
 def test_what_exact_ties_lack_is_refused():
     fit = sf.cox("Surv(stop, event) ~ x", simulate_survival(), ties="exact")
     wanted = [fit.survival, fit.check_ph, fit.residuals, lambda: fit.with_cov("HC0")]

@@ -38,6 +38,7 @@ class ExactTies(Cox):
     def __init__(self) -> None:
         super().__init__("breslow")
         self.wording = self.wording._replace(
+            ratio="hazard odds ratio",
             method="Cox regression{penalty}, and the exact partial likelihood of the discrete "
             "model for tied times (Cox 1972)",
             details=("exact ties",),
