@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -224,10 +226,39 @@ def test_each_subgroup_has_its_own_cuts(arms):
     np.testing.assert_allclose(table.interaction_pvalue, chdtrc(arms - 1, common - separate), 1e-4)
 
 
-def test_subgroups_with_their_own_cuts_must_be_independent():
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [
+        ({"cluster": "ward", "cov": "CR1"}, 1e-5),
+        ({"cluster": ["ward", "month"], "cov": "CR1"}, 1e-5),
+        ({"cov": sf.HAC(3)}, 1e-5),
+        ({"cluster": "ward"}, 0.02),  # the degrees of freedom are approximate
+        ({"cluster": "ward", "cov": "CR3", "frequencies": "copies"}, 0.02),
+    ],
+)
+def test_fits_side_by_side_are_the_interaction_written_out(trial, monkeypatch, options, tolerance):
+    """A logistic fit can be tested both ways."""
+    trial["month"] = np.arange(300) // 15
+    pooled = sf.logistic("case ~ (treated + x) * C(site)", trial, **options)
+    monkeypatch.setattr("steadfit._analyses.subgroups._has_cuts", lambda _: True)
+    table = sf.subgroups(sf.logistic("case ~ treated + x", trial, **options), "treated", trial.site)
+    expected = pooled.test("treated:C(site)").pvalue
+    np.testing.assert_allclose(table.interaction_pvalue, expected, rtol=tolerance)
+
+
+def test_ordinal_subgroups_may_share_clusters():
+    rng, rejected = np.random.default_rng(0), 0
+    ward, sex, arm = np.indices((12, 2, 16)).reshape(3, -1) % [[12], [2], [2]]
+    for _ in range(300):
+        effects = rng.normal(0.5, 1.5, (12, 1)) + rng.normal(0, 0.7, (12, 2))
+        latent = effects[ward, sex] * (arm - 0.5) + rng.logistic(size=len(arm))
+        fit = sf.ordinal("y ~ arm", {"y": np.digitize(latent, [-1, 1]), "arm": arm}, cluster=ward)
+        rejected += sf.subgroups(fit, "arm", sex).interaction_pvalue.iloc[0] < 0.05
+    assert 7 <= rejected <= 25  # taking the fits to be independent rejects almost none
+
+
+def test_independent_ordinal_subgroups_add_their_variances():
     data = graded(2)
-    fit = sf.ordinal("y ~ arm", data, cluster="ward")
-    assert "share clusters" in sf.subgroups(fit, "arm", data.site).interaction_status.iloc[0]
     fit = sf.ordinal("y ~ arm", data, cluster=data.ward + 30 * data.site)
     table = sf.subgroups(fit, "arm", data.site)
     wald = np.diff(table.estimate) ** 2 / (table.se**2).sum()
@@ -254,10 +285,16 @@ def test_an_estimate_per_unit_has_no_arms():
         assert bool(sf.subgroups(fit, "dose", rows < 40).attrs["arms"]) == has_arms
 
 
-@pytest.mark.parametrize("family", ["gamma", "negative_binomial", "poisson"])
-@pytest.mark.parametrize("cov", [None, "model"])
-def test_note_says_when_the_test_shares_a_dispersion(family, cov):
-    rows = np.arange(80)
-    fit = sf.glm("y ~ arm", {"y": 1 + (rows % 7) ** 2, "arm": rows % 2}, family=family, cov=cov)
-    note = sf.subgroups(fit, "arm", rows < 40).attrs["methods"][-1]
-    assert ("dispersions" in note) == (cov == "model" and family != "poisson")
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "negative_binomial"])
+def test_a_small_noisy_subgroup_has_its_own_dispersion(family):
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    arm, is_small, rejected = rows % 2, rows < 40, 0
+    model = sf.ols if family == "gaussian" else partial(sf.glm, family=family)
+    for _ in range(200):
+        shape = np.where(is_small, 1, 8)
+        y = rng.gamma(shape, 5 * np.exp(0.4 * arm) / shape)
+        data = {"y": rng.poisson(y) if family == "negative_binomial" else y, "arm": arm}
+        table = sf.subgroups(model("y ~ arm", data, cov="model"), "arm", is_small)
+        rejected += table.interaction_pvalue.iloc[0] < 0.05
+    assert 3 <= rejected <= 19
+    assert "dispersion" in table.attrs["methods"][-1]

@@ -20,7 +20,6 @@ from steadfit._inference.lookup import known_name
 from steadfit._inference.profile import failures_as_nan
 from steadfit._inference.refits import fit_independent
 from steadfit._models import Problem
-from steadfit._models.within.counting import is_nested
 from steadfit._result.fit import Fit
 from steadfit._summary.labels import Labeller, comparisons, count_heading
 from steadfit._summary.methods import table_notes
@@ -90,8 +89,8 @@ class _Analysis:
     def lines(self, grouping: Grouping, exponentiate: bool) -> list[tuple[tuple[str, ...], Line]]:
         """The index and the values for each subgroup and coefficient."""
         problem, lines, usable = self.fit._estimate.problem, [], {}
-        # No column can give a subgroup its own cuts, so there the separate fits are compared.
-        parts: list[Part] | None = [] if _has_cuts(problem) else None
+        # No column can give a subgroup its own cuts or dispersion, so there the fits are compared.
+        parts: list[Part] | None = [] if _has_cuts(problem) or _trusts_spread(self.fit) else None
         for code, label in enumerate(grouping.labels):
             members = grouping.codes == code
             part, X = problem.on_rows(members), self.X[members]
@@ -114,7 +113,7 @@ class _Analysis:
         elif parts is None:
             pvalue, status = self._test(grouping, usable)
         else:
-            pvalue, status = self._compare(grouping, list(usable), parts)
+            pvalue, status = self._compare(parts)
         test = {"interaction_pvalue": pvalue, "interaction_status": status}
         return [(key, line | test) for key, line in lines]
 
@@ -182,24 +181,17 @@ class _Analysis:
             effect(within, places[j], self.level) if j in places else Effect()
             for j in self.coefficients
         ]
-        return [(row, _status(row)) for row in found], Part(within, places)
+        return [(row, _status(row)) for row in found], Part(within, places, members)
 
     def _nothing(self, reason: str) -> tuple[list[tuple[Effect, str]], None]:
         return [(Effect(), reason)] * len(self.coefficients), None
 
-    def _compare(
-        self, grouping: Grouping, usable: list[int], parts: list[Part]
-    ) -> tuple[float, str]:
-        covariance, members = self.fit._covariance, np.isin(grouping.codes, usable)
-        codes = grouping.codes[members]
-        are_apart = all(is_nested(way[members], codes) for way in covariance.clusters)
-        if not are_apart or (covariance.hac is not None and not covariance.clusters):
-            return math.nan, "the subgroups share clusters or a series"
-        for fit, places in parts:
+    def _compare(self, parts: list[Part]) -> tuple[float, str]:
+        for fit, places, _ in parts:
             if np.isnan(fit._inference.calibration.scale[list(places.values())]).any():
                 return math.nan, _NO_ERROR
         try:
-            test = heterogeneity(parts)
+            test = heterogeneity(parts, self.fit._covariance)
         except InputError as error:
             return math.nan, _first_sentence(error)
         return (test.pvalue, OK) if test else (math.nan, _NOT_ESTIMABLE)
@@ -250,6 +242,12 @@ def _has_cuts(problem: Problem) -> bool:
     """Whether the intercept stands for more coefficients than another column does."""
     count = [len(problem.coefficients_of([j])) for j in range(1 + problem.spec.intercept)]
     return count[0] > count[-1]
+
+
+def _trusts_spread(fit: Fit) -> bool:
+    """Whether the errors rest on an estimated dispersion or shape."""
+    has_spread = fit._estimate.kind.estimates_dispersion or fit.shape is not None
+    return has_spread and fit._covariance.kind == "model"
 
 
 def _with_own_groups(rows: Rows, codes: Ints) -> Rows:
@@ -323,11 +321,11 @@ def _interaction_note(fit: Fit) -> str:
         free = "cuts"
     elif problem.rows.crossed is not None:
         free = "absorbed effects"
-    if len(problem.terms) > 1:
+    has_covariates = len(problem.terms) > 1
+    if _trusts_spread(fit):
+        free += ", dispersion" if has_covariates else " and dispersion"
+    if has_covariates:
         free += " and effects of the covariates"
-    has_spread = problem.kind.estimates_dispersion or fit.shape is not None
-    if has_spread and fit._covariance.kind == "model":
-        free += ", but takes their dispersions to be equal"
     return f"The test of interaction gives each subgroup its own {free}."
 
 
