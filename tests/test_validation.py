@@ -151,6 +151,20 @@ def test_trials_and_frequencies_are_observations():
     assert_allclose(*([*vars(fit.concordance()).values()] for fit in (short, long)), rtol=1e-8)
 
 
+def test_rows_of_alike_trials_are_drawn_whole():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=30), "n": 20, "copies": 1 + np.arange(30) % 2})
+    data["k"] = rng.binomial(20, rng.beta(np.exp(data.x / 2), 1))
+    model = partial(sf.glm, "k ~ x", family="binomial", trials="n")
+    fit, rows = model(data, frequencies="copies"), repeat_rows(data, data.copies)
+    clustered, trusting = model(rows, cluster=np.arange(len(rows))), model(rows, cov="model")
+    assert_allclose(sf.validate(fit, 9).table(), sf.validate(clustered, 9).table(), atol=1e-6)
+    assert fit.concordance().se == pytest.approx(clustered.concordance().se)
+    assert fit.concordance().se > 2 * trusting.concordance().se
+    assert "rows of trials" in str(sf.select(fit).stability(9))
+    assert "of the observations" in str(sf.validate(trusting, 9))
+
+
 def test_binomial_concordance_of_new_rows():
     data = load("simulated.outcomes")
     fit, new = sf.logistic("case ~ treated + site", data[:50]), data[50:]

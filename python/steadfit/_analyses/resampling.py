@@ -1,4 +1,4 @@
-"""What a bootstrap draws: observations, or whole clusters or strata."""
+"""What a bootstrap draws: observations, or whole rows of trials, clusters or strata."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from steadfit._data.options import whole_number
 from steadfit._data.rows import NO_ROWS, Rows
 from steadfit._data.times import time_ranks
 from steadfit._inference.covariance import Covariance
+from steadfit._inference.covariance.alike_trials import rows_are_units
 from steadfit._inference.estimate import Estimate
 from steadfit._models import Problem
 
@@ -35,8 +36,12 @@ class Resampling(NamedTuple):
         estimate, source = _by_observation(covariance.estimate, caller)
         rows = estimate.rows
         units, noun = np.arange(len(rows)), "observations"
+        remedy = "fit without cluster= if the rows are independent"
         if covariance.clusters:
             units, noun = covariance.clusters[0][source], "clusters"
+        elif rows_are_units(covariance):
+            units, noun = _rows_of_trials(covariance.estimate.rows, source), "rows of trials"
+            remedy = "fit with cov='model' if a row's trials are independent"
         # A few large strata are part of the model. Many small ones are a sample of strata.
         if rows.strata is not None and rows.strata_count**2 >= len(rows):
             units, noun = _joined(units, rows.strata), "strata"
@@ -44,7 +49,7 @@ class Resampling(NamedTuple):
         if (count := int(units.max()) + 1) < _FEWEST_UNITS:
             raise InputError(
                 f"{caller}() resamples whole {noun}, and needs at least {_FEWEST_UNITS}. This fit "
-                f"has {count}. Use more data, or fit without cluster= if the rows are independent."
+                f"has {count}. Use more data, or {remedy}."
             )
         if rows.strata is None or _joined(units, rows.strata).max() < units.max():
             return cls(estimate, estimate.model, units, noun, False)
@@ -112,6 +117,13 @@ def _by_observation(estimate: Estimate, caller: str) -> tuple[Estimate, Ints]:
     single = replace(single, trials=None, frequencies=None, efron_steps=None)
     blocks = [estimate.X[source, problem.spec.intercept :]]
     return Estimate(_on(problem, single), blocks, estimate.coef), source
+
+
+def _rows_of_trials(rows: Rows, source: Ints) -> Ints:
+    """A code for each observation's row, of which a frequency makes several."""
+    assert rows.trials is not None
+    position = np.arange(len(source)) - source.searchsorted(source)
+    return np.cumsum(position % rows.trials[source] == 0, dtype=np.int64) - 1
 
 
 def _joined(first: Ints, second: Ints) -> Ints:

@@ -131,7 +131,7 @@ class Selection:
             yield self._dispersion_note(self._dispersion)
         elif self._full._covariance.checks_trials:
             yield (
-                f"{self.criterion} and stability() take a row's trials to be independent, although "
+                f"{self.criterion} takes a row's trials to be independent, although "
                 "the fit's limits do not. If they are alike, large models are favoured."
             )
         elif self._full._covariance.kind.startswith("HC"):

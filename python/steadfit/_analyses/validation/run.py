@@ -22,7 +22,8 @@ def validate(fit: Fit, draws: int = 200, seed: int = 0, *, time: float | None = 
     the original rows. The mean difference is its optimism (Harrell, Lee and Mark 1996).
 
     Args:
-        fit: Its clusters are resampled whole, and so are its strata if they are many and small.
+        fit: Its clusters are resampled whole, and so are its strata if they are many and small,
+            and its rows of `trials` if those are evidently alike.
         draws: How many samples.
         seed: The same seed gives the same result, for any number of threads.
         time: For a survival fit, the time by which risks are judged. By default the median time

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from steadfit._data.labels import read_labels
 from steadfit._data.rows import NO_ROWS, Rows
 from steadfit._data.source import Source
 from steadfit._data.tables import in_memory
+from steadfit._inference.covariance.alike_trials import rows_are_units
 from steadfit._models import Kind, Problem
 from steadfit._models.cox.model import comparable_pairs
 from steadfit._result.equation import Equation
@@ -60,9 +62,30 @@ def concordance(
         return _of_new_rows(equation, in_memory(data), outcome, offset)
     refuse_without_data(**outcome, offset=offset)
     if ranking[0] is estimate.kind:  # its own risk sets serve
-        return _count(estimate.model, estimate.problem, estimate.eta, clusters)
+        return _count(estimate.model, estimate.problem, estimate.eta, _ways(clusters))
     risk = _risk(equation, equation.rows(None, None))
-    return _of_ranking(estimate.problem, ranking, risk, clusters)
+    ways = _ways(clusters)
+    if rows_are_units(equation.covariance):
+        ways.append(_Way(np.arange(len(risk)), estimate.rows.frequencies))
+    return _of_ranking(estimate.problem, ranking, risk, ways)
+
+
+class _Way(NamedTuple):
+    """A grouping of the rows into independent units. The largest variance of any counts."""
+
+    codes: Ints | None  # None for the observations
+    frequencies: Floats | None = None  # how many units each code stands for
+
+    def take(self, source: Ints) -> "_Way":
+        return self if self.codes is None else self._replace(codes=self.codes[source])
+
+    def variance(self, influence: Floats, rows: Rows) -> float:
+        squares = np.square(Units(self.codes, rows.repeats).totals(influence[:, None]))[:, 0]
+        return float((squares if self.frequencies is None else squares / self.frequencies).sum())
+
+
+def _ways(clusters: tuple[Ints, ...]) -> list[_Way]:
+    return [_Way(codes) for codes in clusters or [None]]
 
 
 def _risk(equation: Equation, rows: NewRows) -> Floats:
@@ -99,25 +122,23 @@ def _of_new_rows(
     checker = RowChecker(problem.spec.check_outcome, {"y": "event"})
     rows, used = checker.read(inputs, len(new), drop_instants=True)
     risk = _risk(equation, new)[slice(None) if used is None else used]
-    return _of_ranking(problem, problem.kind.as_ranking(rows), risk, ())
+    return _of_ranking(problem, problem.kind.as_ranking(rows), risk, _ways(()))
 
 
 def _of_ranking(
     fitted: Problem,
     ranking: tuple[Kind, Rows, Ints | None],
     risk: Floats,
-    clusters: tuple[Ints, ...],
+    ways: list[_Way],
 ) -> Concordance:
     kind, rows, source = ranking
     if source is not None:
-        risk, clusters = risk[source], tuple(codes[source] for codes in clusters)
+        risk, ways = risk[source], [way.take(source) for way in ways]
     problem = Problem(replace(fitted.spec, kind=kind, intercept=False), rows, (), NO_ROWS)
-    return _count(problem.build([]), problem, risk, clusters)
+    return _count(problem.build([]), problem, risk, ways)
 
 
-def _count(
-    model: _core.Model, problem: Problem, risk: Floats, clusters: tuple[Ints, ...]
-) -> Concordance:
+def _count(model: _core.Model, problem: Problem, risk: Floats, ways: list[_Way]) -> Concordance:
     rows = problem.rows
     weights = np.ones(len(rows)) if rows.total_weights is None else rows.total_weights
     partners = comparable_pairs(model, risk) / problem.weight_scale
@@ -130,6 +151,5 @@ def _count(
         )
     index = (concordant + tied / 2) / pairs
     influence = weights * (partners @ (np.array([1, 0, 0.5]) - index)) / pairs
-    ways = [Units(codes, rows.repeats) for codes in clusters or [None]]
-    variance = max(np.square(units.totals(influence[:, None])).sum() for units in ways)
+    variance = max(way.variance(influence, rows) for way in ways)
     return Concordance(index, float(np.sqrt(variance)), concordant, discordant, tied)
