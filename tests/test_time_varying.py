@@ -240,6 +240,22 @@ def test_a_copy_of_the_time_in_a_product_is_refused():
     assert_allclose(found.coef, sf.cox("Surv(start, stop, event) ~ x + x:I(stop + 1)", data).coef)
 
 
+def test_a_period_that_was_computed_from_the_time_is_refused():
+    data = load("survival.veteran").assign(zero=0)
+    names = ["soon", "later", "after that"]
+    data = data.assign(
+        late=data.time > 90, period=pd.cut(data.time, [0, 30, 90, 999], labels=names)
+    )
+    for frame in (data, data.astype({"period": str})):
+        for terms in ("karno + karno:late", "karno:period"):
+            for outcome in ("time, status", "zero, time, status"):
+                with pytest.raises(sf.InputError, match=r"x:I\(time > 90\) for a step"):
+                    sf.cox(f"Surv({outcome}) ~ {terms}", frame)
+    assert sf.cox("Surv(time, status) ~ karno * late", data).separation == {"late": -1}
+    with pytest.raises(sf.InputError, match="add time - zero to the data as one column"):
+        sf.cox("Surv(time - zero, status) ~ karno * log(time - zero)", data)
+
+
 def test_the_number_of_a_period_is_no_copy_of_the_time():
     data = load("survival.veteran").query("time <= 300")
     periods = (
@@ -251,6 +267,9 @@ def test_the_number_of_a_period_is_no_copy_of_the_time():
     found = sf.cox("Surv(start, stop, died) ~ karno + karno:period", rows)
     expected = sf.cox("Surv(time, status) ~ karno + karno:np.ceil(time / 15)", data)
     assert_allclose(found.coef, expected.coef)
+    rows["half"] = np.where(rows.start < 90, "first", "second")
+    found = sf.cox("Surv(start, stop, died) ~ karno:half", rows)
+    assert_allclose(found.coef, sf.cox("Surv(time, status) ~ karno:C(time > 90)", data).coef)
 
 
 def test_the_figure_says_what_it_holds_fixed_and_draws_no_part_of_an_effect():

@@ -28,13 +28,13 @@ from .layout import lay_out
 from .outcome import (
     read_levelled_outcome,
     read_outcome,
-    refuse_copies_of_time,
     refuse_outcome_in_terms,
     uses_current_time,
 )
 from .parsing import Parsed, parse
 from .rows import Snapshot
 from .strata import learn_groups
+from .time_copies import refuse_copies_of_time
 from .varying import read_varying
 
 
@@ -249,6 +249,8 @@ def _repeats(inputs: Mapping[str, Array]) -> Floats | None:
 def _per_row(key: str, name: str | None, column: Column) -> Array:
     subject = key if name is None else f"Column {name!r} ({key})"
     if key not in ("cluster", "cluster2", "hac_time"):
+        if key == "competing":
+            return as_numbers(column, subject, 'Pass a condition, as in cause == "death".')
         return as_numbers(column, subject)
     if not isinstance(column, Labels):
         return column

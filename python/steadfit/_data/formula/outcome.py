@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from steadfit._base import Array, Floats, InputError, Ints
+from steadfit._base import Floats, InputError, Ints
 from steadfit._data.frames.columns import as_numbers
 from steadfit._data.frames.labels import Column, Labels
 from steadfit._data.levels import Levels, levels_of, no_rows_error
@@ -19,8 +19,6 @@ from .functions import Categorical
 from .parsing import Parsed
 
 _TIMES = ("start", "time")
-_GLANCE = 100  # rows, which settle it for nearly every column
-_FEWEST_IN_STEP = 12  # so many are in order by chance once in 479 million
 _VARYING = (
     " For an effect that changes with time, multiply it by a function of the time's column alone, "
     "as in Surv(time, event) ~ x + x:log(time)."
@@ -108,47 +106,12 @@ def refuse_outcome_in_terms(
                 "while a row is at risk. Remove it from the right of the ~."
             )
     if found_time := _future_time(parsed, outcome, strata):
+        if advice and len(time.variables) > 1:
+            advice += f" First add {time.label} to the data as one column."
         raise InputError(
             f"{found_time.label} uses the outcome's time, {time.label}, which is not known while a "
             f"row is at risk. Remove it from the right of the ~.{advice}"
         )
-
-
-def refuse_copies_of_time(
-    parsed: Parsed, outcome: Mapping[str, Floats], strata: Ints | None, scope: Scope
-) -> None:
-    """In `Surv(years, event) ~ x:log(days)`, the days would be each row's last, not the current."""
-    if (time := parsed.outcome.get("time")) is None:
-        return
-    known = {name for part in parsed.outcome.values() for name in part.variables}
-    in_products = (name for t in parsed.terms if len(t.variables) > 1 for name in t.variables)
-    for name in sorted(set(in_products) - known):
-        column = scope.columns[name]
-        if isinstance(column, Labels) or column.dtype.kind not in "iufm":
-            continue
-        values = np.asarray(column)
-        if not _are_in_step(values, outcome["time"]):
-            continue
-        # The number of a row's period, as from R's survSplit, is known when the row starts.
-        if (start := outcome.get("start")) is not None and (
-            _are_in_step(values, start)
-            or is_split_at_events(start, outcome["time"], outcome["y"], strata)
-        ):
-            continue
-        raise InputError(
-            f"Column {name!r} puts the rows in the order of the outcome's time, {time.label}, so "
-            "it is not known while a row is at risk. For an effect that changes with time, use "
-            "one column on both sides of the ~, as in Surv(time, event) ~ x + x:log(time)."
-        )
-
-
-def _are_in_step(values: Array, times: Floats) -> bool:
-    """Whether one never falls as the other rises, over too many values for that to be chance."""
-    for rows in (slice(_GLANCE), slice(None)):
-        ordered = values[rows][np.lexsort((values[rows], times[rows]))]
-        if (ordered[1:] < ordered[:-1]).any():
-            return False
-    return min(len(np.unique(values)), len(np.unique(times))) >= _FEWEST_IN_STEP
 
 
 def uses_current_time(parsed: Parsed, outcome: Mapping[str, Floats], strata: Ints | None) -> bool:
