@@ -249,7 +249,7 @@ def test_masked_values_are_missing():
 def test_bad_arguments_are_named():
     data, candidates = study()
     base = sf.logistic(CASE, data)
-    with pytest.raises(sf.InputError, match="base model's fit first"):
+    with pytest.raises(sf.InputError, match="first argument must be one steadfit fit"):
         sf.scan(candidates, base)
     with pytest.raises(sf.InputError, match="level must be between"):
         sf.scan(base, candidates, level=95)

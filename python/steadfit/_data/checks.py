@@ -32,7 +32,7 @@ _REPEATS = Rule(
     MAX_COUNT,
     True,
     f"be whole counts up to {MAX_COUNT:g}",
-    "Pass sampling or precision weights as weights=.",
+    "A regression takes sampling or precision weights as weights=.",
 )
 EVENT = Rule(1, True, "be 0/1 or boolean", "Say which value is the event, as in `status == 2`.")
 GIVE_TRIALS = 'pass the totals as trials= to glm(family="binomial")'

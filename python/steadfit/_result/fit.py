@@ -260,7 +260,7 @@ def require_fit(fit: object, caller: str) -> None:
         )
     if not isinstance(fit, Fit):
         raise InputError(
-            f"{caller}() takes a fit, not {type(fit).__name__}. Pass the base model's fit first: "
-            "a steadfit fit, as from cox() or logistic()."
+            f"{caller}() takes a fit, not {type(fit).__name__}. Its first argument must be one "
+            "steadfit fit, as from cox() or logistic()."
         )
     fit._estimate.problem.require(caller)
