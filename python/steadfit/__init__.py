@@ -104,7 +104,8 @@ else:
             return importlib.import_module(f".{name}", __name__)
         for home, names in _HOMES.items():
             if name in names:
-                return getattr(importlib.import_module(home, __name__), name)
+                globals()[name] = getattr(importlib.import_module(home, __name__), name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

@@ -37,7 +37,7 @@ class Scope:
         self.rows = rows
         self.fitting = fitting
         self._memory: Memory = {}
-        self._label = ""
+        self._label, self._uses_methods = "", False
         self._absent: list[Absent] = []  # Codes that the expression names and no row has.
         self._repeats = repeats  # How many observations each row stands for.
         self._counted_rows = False  # Whether the expression learned what repeats would change.
@@ -72,7 +72,7 @@ class Scope:
 
     def _run(self, expression: Expression, memory: Memory) -> Any:
         self._memory, self._label, self._counted_rows = memory, expression.label, False
-        self._absent = []
+        self._absent, self._uses_methods = [], expression.uses_methods
         assert expression.code is not None
         try:
             with np.errstate(all="ignore"):
@@ -154,18 +154,20 @@ class Scope:
         _refuse_undefined(np.atleast_1d(pd.isna(value)), subject)  # NaN would compare as False.
         return pd.Series(value, copy=False) if np.ndim(value) == 1 else value
 
-    def among(self, subject: str, value: Any, wanted: Any) -> "pd.Series[Any]":
+    def among(self, subject: str, value: Any, wanted: Any) -> Any:
         """Whether each row has one of the wanted values."""
         column = self.column(value, subject)
         items = [wanted] if isinstance(wanted, str) else list(wanted)
         if isinstance(column, Labels):
-            return pd.Series(match_labels(column, items, subject, check=self.fitting), copy=False)
-        found, absent = match_values(column, items, subject)
+            found, absent = match_labels(column, items, subject, check=self.fitting), list[Any]()
+        else:
+            found, absent = match_values(column, items, subject)
         # A range, or a list of computed values such as months, need not occur in full.
         are_codes = not isinstance(wanted, range) and any(value is c for c in self.columns.values())
         if absent and (are_codes or not found.any()):
             self._absent.append(Absent(subject, column, absent))
-        return pd.Series(found, copy=False)
+        # Making a series takes longer than a small fit.
+        return pd.Series(found, copy=False) if self._uses_methods else found
 
     def call(self, site: int, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         if getattr(function, "__is_stateful_transform__", False):
