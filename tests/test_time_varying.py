@@ -244,10 +244,16 @@ def test_a_period_that_was_computed_from_the_time_is_refused():
     data = load("survival.veteran").assign(zero=0)
     names = ["soon", "later", "after that"]
     data = data.assign(
-        late=data.time > 90, period=pd.cut(data.time, [0, 30, 90, 999], labels=names)
+        late=data.time > 90,
+        early=data.time <= 90,
+        inverse=1 / data.time,
+        period=pd.cut(data.time, [0, 30, 90, 999], labels=names),
     )
     for frame in (data, data.astype({"period": str})):
-        for terms in ("karno + karno:late", "karno:period"):
+        for terms in (
+            "karno:period",
+            *(f"karno + karno:{c}" for c in ("late", "early", "inverse")),
+        ):
             for outcome in ("time, status", "zero, time, status"):
                 with pytest.raises(sf.InputError, match=r"x:I\(time > 90\) for a step"):
                     sf.cox(f"Surv({outcome}) ~ {terms}", frame)
@@ -267,6 +273,9 @@ def test_the_number_of_a_period_is_no_copy_of_the_time():
     found = sf.cox("Surv(start, stop, died) ~ karno + karno:period", rows)
     expected = sf.cox("Surv(time, status) ~ karno + karno:np.ceil(time / 15)", data)
     assert_allclose(found.coef, expected.coef)
+    for term in ("log(time)", "I(time > 90)"):  # each subject's last stop
+        with pytest.raises(sf.InputError, match=r"'time' puts the events.*x:log\(stop\)"):
+            sf.cox(f"Surv(start, stop, died) ~ karno + karno:{term}", rows)
     rows["half"] = np.where(rows.start < 90, "first", "second")
     found = sf.cox("Surv(start, stop, died) ~ karno:half", rows)
     assert_allclose(found.coef, sf.cox("Surv(time, status) ~ karno:C(time > 90)", data).coef)
