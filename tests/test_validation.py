@@ -244,3 +244,14 @@ def test_survival_without_censoring_is_resampled():
     data["time"] = rng.exponential(np.exp(-data.x))
     fit = sf.cox("Surv(time, event) ~ x + z", data)
     assert sf.validate(fit, 20).draws == sf.select(fit).stability(20).draws == 20
+
+
+def test_the_slope_of_a_weak_model_does_not_swing_with_the_seed():
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=100)
+    y = rng.uniform(size=100) < 1 / (1 + np.exp(-0.2 * x))
+    found = [sf.validate(sf.arrays.logistic(x, y), seed=seed) for seed in range(8)]
+    slopes = [each.table().corrected["calibration_slope"] for each in found]
+    assert np.ptp(slopes) < 1  # plain means span 14
+    assert "too weak" in str(found[0])
+    assert "too weak" not in str(sf.validate(sf.arrays.logistic(x + 2 * y, y)))

@@ -14,6 +14,9 @@ from .groups import calibration_groups, risk_cuts
 from .observed import by_horizon, horizon_of, plain
 from .result import Validation
 
+_FAR_OUT = 3  # Tukey's outer fences, in interquartile ranges
+_WIDE_SLOPES = 0.5  # an interquartile range
+
 
 def validate(fit: Fit, draws: int = 200, seed: int = 0, *, time: float | None = None) -> Validation:
     """How well a binomial or Cox model will predict new subjects, by the bootstrap.
@@ -69,7 +72,7 @@ def validate(fit: Fit, draws: int = 200, seed: int = 0, *, time: float | None = 
         np.empty(0) if no_risks else found.risks[observed.has_risk(found.risks)],
         f"Validation: {estimate.problem.spec.name}",
         (", ".join(facts), resampling.note(succeeded)),
-        tuple(_notes(fit, horizon, no_risks)),
+        tuple(_notes(fit, horizon, no_risks, _middle_slopes(found))),
     )
 
 
@@ -100,15 +103,32 @@ def _apparent_and_corrected(found: _core.Performance) -> tuple[Floats, Floats]:
     in_sample = np.column_stack([found.concordance[:, 0], found.brier[:, 0]])
     in_data = np.column_stack([found.concordance[:, 1], found.brier[:, 1]])
     samples = np.column_stack([in_sample[0] - (in_sample - in_data), found.calibration])[1:]
+    # A sample whose model finds almost nothing has a slope near ±infinity, so no mean exists.
+    low, high = _middle_slopes(found)
+    samples[:, 2] = samples[:, 2].clip(
+        low - _FAR_OUT * (high - low), high + _FAR_OUT * (high - low)
+    )
     corrected = np.ma.masked_invalid(samples).mean(axis=0).filled(np.nan)
     return np.append(in_sample[0], found.calibration[0]), corrected
 
 
-def _notes(fit: Fit, horizon: float | None, no_risks: str) -> Iterator[str]:
+def _middle_slopes(found: _core.Performance) -> Floats:
+    """The quartiles of the samples' calibration slopes."""
+    slopes = found.calibration[1:, 0]
+    slopes = slopes[np.isfinite(slopes)]
+    return np.quantile(slopes, [0.25, 0.75]) if len(slopes) else np.full(2, np.nan)
+
+
+def _notes(fit: Fit, horizon: float | None, no_risks: str, slopes: Floats) -> Iterator[str]:
     yield (
         "Corrected values estimate how the model does on new subjects like these (Harrell, Lee "
         "and Mark 1996). A slope below 1 means that its predictions are too extreme."
     )
+    if slopes[1] - slopes[0] > _WIDE_SLOPES:
+        yield (
+            "The model is too weak for the corrected slope to say much: the middle half of the "
+            f"samples' slopes run from {slopes[0]:.2f} to {slopes[1]:.2f}."
+        )
     if horizon is not None:
         yield (
             f"The Brier score and the intercept are for events by time {horizon:g}. The score "
