@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.optimize import minimize
-from scipy.special import chdtrc, expit
+from scipy.special import chdtrc, expit, log_softmax, xlogy
 
 import steadfit as sf
 from datasets import load, simulate_outcomes, simulate_survival
@@ -298,3 +298,58 @@ def test_a_small_noisy_subgroup_has_its_own_dispersion(family):
         rejected += table.interaction_pvalue.iloc[0] < 0.05
     assert 3 <= rejected <= 19
     assert "dispersion" in table.attrs["methods"][-1]
+
+
+def with_a_rare_level(rare):
+    """The arm acts only at site 2, which has no row at the rare level."""
+    rng, site = np.random.default_rng(0), np.arange(600) // 200
+    arm = rng.integers(2, size=600)
+    y = 2 * np.digitize(2 * arm * (site == 2) + rng.logistic(size=600), [-0.5, 1]) + 1
+    y[:20] = y[200:220] = rare
+    return pd.DataFrame({"y": y, "arm": arm, "site": site, "ward": np.arange(600) % 20})
+
+
+@pytest.mark.parametrize("cluster", [None, "ward"])
+@pytest.mark.parametrize(
+    ("model", "formula", "rare"),
+    [
+        *((sf.ordinal, "y ~ arm", rare) for rare in (0, 2, 6)),
+        *((sf.multinomial, f"y ~ arm{more}", 2) for more in ("", " + strata(ward)")),
+    ],
+)
+def test_a_subgroup_is_fitted_to_the_levels_that_it_has(model, formula, rare, cluster):
+    data = with_a_rare_level(rare)
+    table = sf.subgroups(model(formula, data, cluster=cluster), "arm", data.site)
+    found = table.xs("2", level="subgroup").droplevel("by").query("status == 'ok'")
+    alone = model(formula, data[data.site == 2], cluster=cluster).table().filter(like="arm", axis=0)
+    columns = ["estimate", "lower", "upper", "pvalue"]
+    assert list(found.index) == list(alone.index)
+    np.testing.assert_allclose(found[columns], alone[columns], rtol=1e-6)
+    if cluster and "strata" in formula:
+        assert "must have the same levels" in table.interaction_status.iloc[0]
+    else:
+        assert (table.interaction_pvalue < 0.05).all()
+
+
+def test_an_empty_cell_adds_nothing_to_the_likelihood_ratio():
+    data = with_a_rare_level(2)
+    counts = np.zeros((3, 2, 4))
+    np.add.at(counts, (data.site, data.arm, np.unique(data.y, return_inverse=True)[1]), 1)
+    absent = np.where(counts.sum(axis=1, keepdims=True) > 0, 0, -1e3)
+
+    def deviance(b):
+        logits = absent + b[:12].reshape(3, 1, 4) + np.outer([0, 1], b[12:])
+        fitted = (counts * log_softmax(logits, axis=2)).sum()
+        return 2 * (xlogy(counts, counts / counts.sum(2, keepdims=True)).sum() - fitted)
+
+    table = sf.subgroups(sf.multinomial("y ~ arm", data, firth=False), "arm", data.site)
+    expected = chdtrc(5, minimize(deviance, np.zeros(16)).fun)
+    np.testing.assert_allclose(table.interaction_pvalue, expected, rtol=1e-4)
+
+
+def test_the_table_says_when_the_test_leaves_a_subgroup_out():
+    for rare, is_left_out in ((0, True), (2, False)):
+        data = with_a_rare_level(rare)
+        table = sf.subgroups(sf.multinomial("y ~ arm", data), "arm", data.site)
+        assert ("no rows at 0" in set(table.status)) == is_left_out
+        assert ("leaves out" in " ".join(str(sf.paper_table(table)).split())) == is_left_out

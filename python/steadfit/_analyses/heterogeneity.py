@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from steadfit._base import Bools, Floats
+from steadfit._base import Bools, Floats, InputError
 from steadfit._inference.covariance import Covariance, covariance_like
 from steadfit._inference.hypotheses import Hypothesis
 from steadfit._inference.profile import likelihood_ratios
@@ -51,6 +51,8 @@ def heterogeneity(parts: Sequence[Part], whole: Covariance) -> Test | None:
     if not is_one_series and all(is_nested(w[members], owners[members]) for w in whole.clusters):
         return Test.likelihood_ratio(_least_sum(parts, Part.chi_square), df)
 
+    if whole.estimate.groups:
+        raise InputError("Stratified subgroups that share clusters must have the same levels.")
     problem = whole.estimate.problem.on_rows(members)
     rows = [part.members[members] for part in parts]
     estimate = SideBySide(problem, [part.fit._estimate for part in parts], rows)

@@ -35,6 +35,7 @@ OK = "ok"
 _SEPARATED = "separated: use firth=True"
 _NOT_ESTIMABLE = "not estimable"
 _NO_ERROR = "error not estimable"
+_FEW_SUBGROUPS = 3  # their design has too few zeros to gain by being sparse
 
 
 def subgroups(
@@ -71,6 +72,8 @@ def subgroups(
     lines = [line for grouping in groupings for line in analysis.lines(grouping, exponentiate)]
     frame = pd.DataFrame([line for _, line in lines], _index([key for key, _ in lines]))
     frame.attrs = _describe(fit, term, level, groupings) | {"exponentiated": exponentiate}
+    if _leaves_some_out(lines):
+        frame.attrs["methods"].append("It leaves out the subgroups that have no estimate.")
     frame.attrs |= {"overall": analysis.overall(exponentiate), **analysis.arms(groupings)}
     return frame
 
@@ -88,9 +91,7 @@ class _Analysis:
 
     def lines(self, grouping: Grouping, exponentiate: bool) -> list[tuple[tuple[str, ...], Line]]:
         """The index and the values for each subgroup and coefficient."""
-        problem, lines, usable = self.fit._estimate.problem, [], {}
-        # No column can give a subgroup its own cuts or dispersion, so there the fits are compared.
-        parts: list[Part] | None = [] if _has_cuts(problem) or _trusts_spread(self.fit) else None
+        problem, lines, usable, parts = self.fit._estimate.problem, [], {}, []
         for code, label in enumerate(grouping.labels):
             members = grouping.codes == code
             part, X = problem.on_rows(members), self.X[members]
@@ -103,17 +104,17 @@ class _Analysis:
                 lines.append(((grouping.name, label, problem.names[j]), line))
             if fitted is not None:
                 usable[code] = columns
-                if parts is not None:
-                    parts.append(fitted)
+                parts.append(fitted)
         # Without the most extreme subgroup, the test would understate the differences.
         if any(line["status"] == _SEPARATED for _, line in lines):
             pvalue, status = math.nan, _SEPARATED
         elif len(usable) < 2:
             pvalue, status = math.nan, "fewer than two subgroups have an estimate"
-        elif parts is None:
-            pvalue, status = self._test(grouping, usable)
-        else:
+        # No column can give a subgroup its own cuts, dispersion or levels of the outcome.
+        elif _has_cuts(problem) or _trusts_spread(self.fit) or _lack_levels(parts, problem):
             pvalue, status = self._compare(parts)
+        else:
+            pvalue, status = self._test(grouping, usable)
         test = {"interaction_pvalue": pvalue, "interaction_status": status}
         return [(key, line | test) for key, line in lines]
 
@@ -160,13 +161,18 @@ class _Analysis:
     def _within(
         self, part: Problem, members: Bools, X: Floats, columns: list[int]
     ) -> tuple[list[tuple[Effect, str]], Part | None]:
+        if part.kind.by_level is not None and part.kind.lacks(part.rows):
+            kind, rows = part.kind.by_level.on_own_levels(part.rows)
+            part = replace(part.with_spec(kind=kind), rows=rows)
         if lack := part.kind.lacks(part.rows):
             return self._nothing(lack)
-        present = part.coefficients_of(columns)
-        places = {j: present.index(j) for j in self.coefficients if j in present}
-        if not places:
+        if not set(columns) & set(self.fit._estimate.problem.term_columns[self.term]):
             return self._nothing(_NOT_ESTIMABLE)
         part = replace(part, columns=tuple(part.columns[j] for j in columns), encoder=None)
+        names = self.fit.names
+        places = {
+            j: part.names.index(names[j]) for j in self.coefficients if names[j] in part.names
+        }
         try:
             estimate, kept, aliased = fit_independent(part, X[:, columns[part.spec.intercept :]])
             places = {j: kept.index(k) for j, k in places.items() if k not in aliased}
@@ -223,6 +229,11 @@ class _Analysis:
             return math.nan, _first_sentence(error)
 
 
+def _leaves_some_out(lines: list[tuple[tuple[str, ...], Line]]) -> bool:
+    tested = {key[:2] for key, line in lines if line["interaction_status"] == OK}
+    return bool(tested - {key[:2] for key, line in lines if not math.isnan(line["estimate"])})
+
+
 def _index(keys: list[tuple[str, ...]]) -> pd.MultiIndex:
     """With levels in the order of the lines, which pandas then takes to be sorted."""
     parts = list(zip(*keys, strict=True))
@@ -242,6 +253,10 @@ def _has_cuts(problem: Problem) -> bool:
     """Whether the intercept stands for more coefficients than another column does."""
     count = [len(problem.coefficients_of([j])) for j in range(1 + problem.spec.intercept)]
     return count[0] > count[-1]
+
+
+def _lack_levels(parts: list[Part], whole: Problem) -> bool:
+    return any(part.fit._estimate.problem.comparisons != whole.comparisons for part in parts)
 
 
 def _trusts_spread(fit: Fit) -> bool:
@@ -268,6 +283,11 @@ def _by_subgroup(
     others = {code: [j for j in columns if j not in own] for code, columns in varying.items()}
     parts = [(rows[first], others[first][intercept:]), *((rows[k], others[k]) for k in rest)]
     parts += [(np.arange(len(X)), list(own)), *((rows[k], list(own)) for k in rest)]
+    if len(varying) <= _FEW_SUBGROUPS:
+        blocks = [np.zeros((len(X), len(columns))) for _, columns in parts]
+        for block, (held, columns) in zip(blocks, parts, strict=True):
+            block[held] = X.take(held, axis=0).take(columns, axis=1)
+        return np.hstack(blocks)
     heights = [len(held) for held, columns in parts for _ in columns]
     values = np.concatenate([X[held, j] for held, columns in parts for j in columns])
     places = np.concatenate([np.tile(held, len(columns)) for held, columns in parts])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from steadfit._base import Floats
 from steadfit._data.levels import Levels
+from steadfit._data.rows import Rows
 
 from .fitted import Fitted
 
@@ -21,6 +22,9 @@ class ByLevel(Protocol):
 
     def with_levels(self, levels: Levels, subject: str) -> Kind:
         """The model of an outcome with these levels, or an error that names the subject."""
+
+    def on_own_levels(self, rows: Rows) -> tuple[Kind, Rows]:
+        """Without the levels that no row has, if the slopes that remain keep their meaning."""
 
     def names(self, columns: tuple[str, ...]) -> tuple[str, ...]:
         """The coefficients' names."""

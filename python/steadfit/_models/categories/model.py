@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import NoReturn
 
@@ -13,7 +14,7 @@ from steadfit._base import Floats, InputError, Ints, counted, listing
 from steadfit._base.sizes import MAX_COLUMNS
 from steadfit._data.blocks import Columns
 from steadfit._data.checks import RowChecker
-from steadfit._data.levels import NO_LEVELS, Levels, no_rows_error
+from steadfit._data.levels import NO_LEVELS, Levels, named_levels, no_rows_error
 from steadfit._data.rows import Rows
 from steadfit._models.by_level import ByLevel
 from steadfit._models.fitted import Fitted
@@ -66,6 +67,14 @@ class Categorical(Kind, ByLevel):
                 f"{self.most_levels}. Merge some, or for a measurement use ols()."
             )
         return type(self)(levels)
+
+    def on_own_levels(self, rows: Rows) -> tuple[Kind, Rows]:
+        present, codes = np.unique(codes_of(rows), return_inverse=True)
+        if len(present) < 2 or (self.comparisons and present[0] > 0):  # without the reference
+            return self, rows
+        values = [self.levels.values[k] for k in present]
+        own = named_levels(values, are_ordered=self.levels.are_ordered)
+        return type(self)(own), replace(rows, y=codes.astype(np.float64))
 
     def check_outcome(self, rows: Rows, checker: RowChecker, *, firth: bool) -> None:
         if rows.has_sizes:
