@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linprog
 
 import steadfit as sf
 from brute_force import gradient
@@ -127,6 +128,56 @@ def test_separation_through_the_effects_is_found(data):
     assert poisson("visits ~ x + both | person + year", data).separation == {"both": 1}
     with pytest.raises(sf.SeparationError, match="both"):
         poisson("visits ~ x + both | person + year", data, firth=False)
+
+
+def sparse_counts(seed, n=None):
+    rng = np.random.default_rng(seed)
+    n = n or int(rng.integers(20, 120))
+    data = pd.DataFrame({"g": rng.integers(0, n // 3, n), "b": rng.integers(0, n // 6, n)})
+    data["x"], data["z"] = rng.normal(size=n).round(2), (rng.random(n) < 0.1) * 1
+    return data.assign(y=rng.poisson(0.35, n), c=rng.integers(0, 3 + seed % 8, n))
+
+
+def signs_by_linear_program(data, factors):
+    """A coefficient can move if no row with events need move with it, and no other rise."""
+    X = np.c_[data[["x", "z"]], pd.get_dummies(data[factors].astype(str))].astype(float)
+    empty, fixed, signs = X[data.y == 0], X[data.y > 0], {}
+    for j, name in enumerate("xz"):
+        can = []
+        for side in (1, -1):
+            bounds = [(side, side) if k == j else (None, None) for k in range(X.shape[1])]
+            found = linprog(0 * X[0], empty, 0 * empty[:, 0], fixed, 0 * fixed[:, 0], bounds)
+            can.append(found.success)
+        signs |= {name: can[0] - can[1]} if any(can) else {}
+    return signs
+
+
+@pytest.mark.parametrize("factors", [["g", "b"], ["g", "b", "c"]])
+def test_separation_of_sparse_counts_is_that_of_a_linear_program(factors):
+    verdicts = []
+    for seed in [*range(40), 163]:
+        data = sparse_counts(seed)
+        expected = signs_by_linear_program(data, factors)
+        try:
+            verdicts.append(poisson(f"y ~ x + z | {' + '.join(factors)}", data).separation)
+        except sf.InputError:
+            assert 0 in expected.values()
+        else:
+            assert verdicts[-1] == expected
+    assert sum(map(bool, verdicts)) > 5
+
+
+def test_separation_among_thousands_of_sparse_levels_is_found():
+    data = sparse_counts(0, 12_000)
+    data["z"] *= data.y == 0
+    with pytest.raises(sf.SeparationError, match=r"z \(to -inf"):
+        poisson("y ~ x + z | g + b", data, firth=False)
+
+
+@pytest.mark.parametrize(("seed", "factors"), [(42, "g + b"), (482, "g + b"), (6, "g + b + c")])
+def test_a_column_that_varies_only_in_emptied_rows_is_named(seed, factors):
+    with pytest.raises(sf.InputError, match="once the absorbed effects are taken out"):
+        poisson(f"y ~ x + z | {factors}", sparse_counts(seed))
 
 
 def test_rows_that_the_effects_alone_separate_change_nothing(data):

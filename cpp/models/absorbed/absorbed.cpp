@@ -71,6 +71,18 @@ class AbsorbedShares final : public Shares {
   const AbsorbedEffects effects_;
 };
 
+// Information that comes mostly from rows on their way to 0 shows only where the solver stopped.
+void clear_unsettled(RowMatrix& residuals, const Vector& weight, double unsettled) {
+  Eigen::RowVectorXd excess = Eigen::RowVectorXd::Zero(residuals.cols());
+  for (Index row = 0; row < weight.size(); ++row) {
+    excess +=
+        (weight[row] < unsettled ? weight[row] : -weight[row]) * residuals.row(row).cwiseAbs2();
+  }
+  for (Index j = 0; j < residuals.cols(); ++j) {
+    if (excess[j] > 0) residuals.col(j).setZero();
+  }
+}
+
 }  // namespace
 
 // Leaving out a row can make another level idle, so such levels wait on a stack.
@@ -188,10 +200,15 @@ std::shared_ptr<const Glm> Absorbed::glm_on(const RowMatrix& x, GlmOutcome outco
 }
 
 std::shared_ptr<const Glm> Absorbed::glm_on_residuals(const FactorProjection& projection,
-                                                      GlmOutcome outcome) const {
-  DesignPtr sparse = sparse_residuals(design(), projection);
-  if (!sparse) return glm_on(projection.residuals(design().all_rows()), std::move(outcome));
-  return std::make_shared<Glm>(std::move(sparse), std::make_shared<GlmOutcome>(std::move(outcome)));
+                                                      GlmOutcome outcome, double unsettled) const {
+  if (DesignPtr sparse = sparse_residuals(design(), projection)) {
+    return std::make_shared<Glm>(std::move(sparse),
+                                 std::make_shared<GlmOutcome>(std::move(outcome)));
+  }
+  RowMatrix residuals = projection.residuals(design().all_rows());
+  if (unsettled > 0 && projection.weight().minCoeff() < unsettled)
+    clear_unsettled(residuals, projection.weight(), unsettled);
+  return glm_on(residuals, std::move(outcome));
 }
 
 Vector Absorbed::without_effects(const Vector& theta) const {
@@ -208,10 +225,11 @@ WorkingModel Absorbed::working(const Vector& theta) const {
   if (within_) return {within_, theta, rows_->projection};
   const GlmOutcome& outcome = *rows_->outcome;
   Vector eta = without_effects(theta);
-  auto projection = add_count_effects(rows_->factors, outcome, eta);
+  const auto [projection, unsettled] = add_count_effects(rows_->factors, outcome, eta);
   if (!projection) return {};
   GlmOutcome held{outcome.family, outcome.y, outcome.weight, std::move(eta), false};
-  return {glm_on_residuals(*projection, std::move(held)), Vector::Zero(theta.size()), projection};
+  return {glm_on_residuals(*projection, std::move(held), unsettled), Vector::Zero(theta.size()),
+          projection};
 }
 
 WorkingModel Absorbed::converged_working(const Vector& theta) const {

@@ -88,7 +88,7 @@ class Absorbed : public GroupedModel {
  private:
   const Family& family() const { return *rows_->outcome->family; }
   std::shared_ptr<const Glm> glm_on_residuals(const FactorProjection& projection,
-                                              GlmOutcome outcome) const;
+                                              GlmOutcome outcome, double unsettled = 0) const;
   WorkingModel converged_working(const Vector& theta) const;
 
   std::shared_ptr<const AbsorbedRows> rows_;

@@ -13,6 +13,10 @@ constexpr int kMostEffectSteps = 200;
 constexpr double kLastEffectStep = 1e-5;
 // Where some means can fall to 0, steps stay long, and this gain for each event ends them.
 constexpr double kLeastEffectGain = 1e-14;
+// Such a step is about 1 long or more, and gains about what those means have left.
+constexpr double kFallingStep = 0.5, kUnsettledGains = 10;
+// Relative to the mean weight: rows that the solver never sees, and that it is sure to.
+constexpr double kLightestRow = 1e-12, kHeaviestUnsettled = 1e-6;
 // For the squared error of a step: relative to the step's own size, and for each event.
 constexpr double kRoughestStep = 1e-3, kFinestStep = 1e-24;
 
@@ -34,13 +38,14 @@ class CountEffects {
     }
   }
 
-  std::shared_ptr<const FactorProjection> maximize() {
+  CountFit maximize() {
     auto fit = after_step({});
-    if (factors_->levels() == 0) return fit;
+    if (factors_->levels() == 0) return {fit};
     const double events = group_events_.sum();
     // Scaling each level to its total comes near at once, however far off it starts.
     const Eigen::ArrayXd ratios = level_events_.array() / fit->level_weight().array();
     fit = after_step(ratios.log() / double(factors_->ways()));
+    double falling = 0;
     for (int count = 0; count < kMostEffectSteps; ++count) {
       const Vector score = level_events_ - fit->level_weight();
       const double size = (score.array().square() / fit->level_weight().array()).sum();
@@ -50,9 +55,15 @@ class CountEffects {
       // Along a step of range r the curvature changes by at most exp(r), so this much of it gains.
       const double range = range_of(step), length = range < 1 ? 1 : std::log1p(range) / range;
       if (range > 0) fit = after_step(length * step);
-      if (range < kLastEffectStep || step.dot(score) < kLeastEffectGain * events) return fit;
+      const double gain = step.dot(score);
+      if (range > 0) falling = range > kFallingStep ? gain : 0;
+      if (range < kLastEffectStep || gain < kLeastEffectGain * events) {
+        const double mean = events / double(grouping_.rows());
+        return {fit, std::clamp(kUnsettledGains * falling, kLightestRow * mean,
+                                kHeaviestUnsettled * mean)};
+      }
     }
-    return nullptr;
+    return {};
   }
 
  private:
@@ -117,8 +128,8 @@ class CountEffects {
 
 }  // namespace
 
-std::shared_ptr<const FactorProjection> add_count_effects(
-    const std::shared_ptr<const Factors>& factors, const GlmOutcome& outcome, Vector& eta) {
+CountFit add_count_effects(const std::shared_ptr<const Factors>& factors, const GlmOutcome& outcome,
+                           Vector& eta) {
   return CountEffects(factors, outcome, eta).maximize();
 }
 

@@ -6,9 +6,14 @@
 
 namespace steadfit {
 
-// Adds to η the effects that maximize the likelihood, and returns the projection under the working
-// weights there, or null if it fails. The rows are in the order of the factors' grouping.
-std::shared_ptr<const FactorProjection> add_count_effects(
-    const std::shared_ptr<const Factors>& factors, const GlmOutcome& outcome, Vector& eta);
+struct CountFit {
+  std::shared_ptr<const FactorProjection> projection;  // under the working weights; null on failure
+  double unsettled = 0;  // a row of less weight may still have been on its way to 0
+};
+
+// Adds to η the effects that maximize the likelihood. The rows are in the order of the factors'
+// grouping.
+CountFit add_count_effects(const std::shared_ptr<const Factors>& factors, const GlmOutcome& outcome,
+                           Vector& eta);
 
 }  // namespace steadfit

@@ -74,8 +74,8 @@ def _fit_independent(
             raise
     except ConvergenceError as error:
         # Rows that leave a risk set are subtracted from it, and the rounding errors of that can
-        # pass for information on a dependent column.
-        if problem.rows.start is None:
+        # pass for information on a dependent column. So can rows that crossed effects fit exactly.
+        if problem.rows.start is None and problem.rows.crossed is None:
             raise
         failure = error
     X, groups = stacked(blocks), problem.kind.shared_constants(problem.rows, bool(first))

@@ -14,6 +14,7 @@ from steadfit._base import Bools, ConvergenceError, Floats, Ints
 # Takes lower and upper bounds on each row's predictor, and about how many pairs are wanted.
 # Gives pairs of rows (a, b) that need predictor[a] >= predictor[b] and certainly break it.
 # A line (a, b, c, d, …) needs that of the sums: predictor[a] + predictor[c] + … against the others.
+# Lines of different lengths are filled up with -1, so then the last row must be zeros.
 BrokenPairs = Callable[[Floats, Floats, int], Ints]
 
 # Gaps below this share of a row's size are rounding error, and count as ties.
@@ -159,7 +160,12 @@ class _Cone:
         if not len(pairs):
             return False
         pairs, normals = self._project(np.unique(pairs, axis=0))
-        self._pairs = np.vstack([self._pairs.reshape(-1, pairs.shape[1]), pairs])
+        known, self._pairs = (
+            self._pairs,
+            np.full((len(self._pairs) + len(pairs), max(self._pairs.shape[1], pairs.shape[1])), -1),
+        )
+        self._pairs[: len(known), : known.shape[1]] = known
+        self._pairs[len(known) :, : pairs.shape[1]] = pairs
         self._normals = np.vstack([self._normals, normals])
         return len(pairs) > 0
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from steadfit import _core
-from steadfit._base import Bools, Floats, InputError, Ints
+from steadfit._base import Bools, ConvergenceError, Floats, InputError, Ints
 from steadfit._base.sizes import MAX_CROSSED_LEVELS
 from steadfit._data.blocks import Columns, dense
 from steadfit._data.rows import Rows
@@ -30,6 +31,8 @@ from .counting import (
     rows_with_information,
 )
 from .separation import crossed_separation, group_separation
+
+_EMPTIED = -17  # a log mean, above where the solver leaves such rows
 
 
 class Absorbing(Glm, Within):
@@ -101,7 +104,7 @@ class Absorbing(Glm, Within):
     def sweep(self, X: Columns, rows: Rows) -> Columns:
         if rows.crossed is None:
             return X
-        return self._model([], rows, None, 1).swept(dense(X), np.ones(len(rows)))
+        return self._model([], rows, None, 1).swept(dense(X), 1.0 * self.informative(rows))
 
     def predictors(self, fit: Fitted) -> Floats:
         model = fit.solution.model
@@ -125,6 +128,20 @@ class AbsorbedGaussian(Absorbing, Gaussian):
 
 class AbsorbedPoisson(Absorbing, Poisson):
     informative_group = "two rows and an event"
+
+    def informative(self, rows: Rows) -> Bools:
+        """Crossed effects can also take some rows' means to 0, whatever the counts' sizes."""
+        used = super().informative(rows)
+        if rows.crossed is None or not used.any():
+            return used
+        pattern = replace(rows, y=np.sign(rows.y), offset=None)
+        try:
+            return used & (self._model([], pattern, None, 1).predictors(np.zeros(0)) > _EMPTIED)
+        except RuntimeError:
+            raise ConvergenceError(
+                "The absorbed effects did not converge, because the events are too few for so many "
+                "levels. Absorb fewer factors, or coarser ones."
+            ) from None
 
     def separation(self, X: Floats, rows: Rows, model: _core.Model) -> dict[int, int]:
         assert isinstance(model, _core.Absorbed)

@@ -1,6 +1,6 @@
 """The order that a linear predictor must keep within groups for its likelihood not to fall."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,11 @@ from steadfit._base import Bools, Floats, Ints
 from steadfit._data.rows import Rows
 from steadfit._models.separation import diverging_signs, standardize_robustly, worst_rows
 
+from .counting import distinct
+from .cycles import components, negative_cycles, on_cycles
+
 _SOLVER_ERROR = 1e-8  # in a residual on crossed factors, relative to the column
+_NO_MOVE = 1e-11  # in a column of unit length
 _PROBES_AT_ONCE = 4
 
 
@@ -58,32 +62,41 @@ def crossed_separation(
     if not free.size or not empty.any():
         return {}
     free[np.abs(free) < _SOLVER_ERROR] = 0
-    moves = np.hstack([residuals[empty] @ free, _free_effects(factors, weight, empty, model)])
-    # Rounding makes the solver's errors ties. A last row of zeros stands for the rows with events.
-    unit = 2.0**-30 * np.abs(moves).max(axis=0)
-    rows = np.vstack([np.rint(moves / unit) * 2.0**-30, np.zeros(moves.shape[1])])
-    coefficients = np.zeros((X.shape[1], moves.shape[1]))
-    coefficients[:, : free.shape[1]] = free / np.abs(moves).max(axis=0)[: free.shape[1]]
+    # Events tie levels of the two largest factors into parts. Each part's effects can still shift,
+    # which lowers every empty row unless those along some cycle of parts rise in sum.
+    first, second, *further = sorted(factors, key=distinct, reverse=True)
+    second, tied = second + first.max() + 1, used & has_events
+    ends = first[tied], second[tied]
+    part = components(np.append(*ends), np.append(*ends[::-1]), int(second.max()) + 1)
+    start, end = part[first[empty]], part[second[empty]]
 
-    def broken_pairs(low: Floats, high: Floats, count: int) -> Ints:
-        rose = worst_rows(low[:-1] - _SOLVER_ERROR, count)
-        return np.column_stack([np.full_like(rose, len(moves)), rose])
+    def moves_of(columns: Floats) -> Floats:
+        """A second sweep removes what the solver left of the first."""
+        return on_cycles(start, end, model.swept(model.swept(columns, weight), weight)[empty])
 
-    return diverging_signs(rows, coefficients, broken_pairs)
+    moves = moves_of(X / spreads @ free)
+    if further:
+        moves = np.hstack([moves, _free_effects(further, moves_of)])
+    moves[np.abs(moves) < _NO_MOVE] = 0
+    scales = np.where(moves.any(axis=0), np.abs(moves).max(axis=0), 1)
+    coefficients = np.pad(free, [(0, 0), (0, moves.shape[1] - free.shape[1])]) / scales
+
+    def broken_pairs(_: Floats, high: Floats, count: int) -> Ints:
+        return negative_cycles(start, end, high[:-1] + _SOLVER_ERROR, count)
+
+    return diverging_signs(np.pad(-moves / scales, [(0, 1), (0, 0)]), coefficients, broken_pairs)
 
 
-def _free_effects(
-    factors: Sequence[Ints], weight: Floats, empty: Bools, model: _core.Absorbed
-) -> Floats:
-    """A basis of the moves of the empty rows that the effects can make while the others stay.
+def _free_effects(factors: Sequence[Ints], moves_of: Callable[[Floats], Floats]) -> Floats:
+    """A basis of the moves of the empty rows that these effects can make while the others stay.
 
     What the fit to the others leaves of random effects is such a move.
     """
-    random, moves = np.random.default_rng(0), np.empty((np.count_nonzero(empty), 0))
+    random, moves = np.random.default_rng(0), list[Floats]()
     while True:
-        count = max(_PROBES_AT_ONCE, moves.shape[1])
+        count = _PROBES_AT_ONCE << len(moves)
         effects = [random.normal(size=(codes.max() + 1, count))[codes] for codes in factors]
-        moves = np.hstack([moves, model.swept(np.sum(effects, axis=0), weight)[empty]])
-        axes, lengths, _ = np.linalg.svd(moves, full_matrices=False)
-        if (rank := np.count_nonzero(lengths > 1e3 * _SOLVER_ERROR)) < moves.shape[1]:
+        moves.append(moves_of(np.sum(effects, axis=0)))
+        axes, lengths, _ = np.linalg.svd(probes := np.hstack(moves), full_matrices=False)
+        if (rank := np.count_nonzero(lengths > 1e3 * _SOLVER_ERROR)) < probes.shape[1]:
             return axes[:, :rank]
