@@ -154,6 +154,14 @@ def counts_overdispersed_trials(rng, rows=30, trials=12, correlation=0.1):
     return lambda method: rejects(fit.with_cov("model") if method else fit)(method)
 
 
+@design(2000, "lr", {"sets": 3, "rows": 20}, {"sets": 40, "rows": 2})
+def counts_overdispersed_trials_in_strata(rng, sets=20, rows=6):
+    strata, x = np.repeat(np.arange(sets), rows), rng.normal(size=sets * rows)
+    y = rng.binomial(50, expit(0.7 * (rng.normal(size=sets)[strata] + rng.normal(size=len(x)))))
+    fit = sf.arrays.glm(x, y, family="binomial", trials=np.full(len(x), 50), strata=strata)
+    return lambda method: rejects(fit.with_cov("model") if method else fit)(method)
+
+
 @design(600, "wald", {"groups": 30, "mean": 0.05}, {"groups": 30, "clustered": True})
 def counts_sparse_groups(rng, groups=50, mean=0.03, clustered=False):
     group = np.repeat(np.arange(groups), 10)

@@ -93,9 +93,37 @@ def test_frequencies_and_trials_are_repeated_rows(data):
     controls = repeat_rows(data, data.trials - data.successes).assign(case=0)
     single = sf.logistic(FORMULA, pd.concat([cases, controls], ignore_index=True))
     counted = sf.glm(FORMULA, data.assign(case=data.successes), family="binomial", trials="trials")
-    assert_same_fit(counted, single)
+    assert_same_fit(counted.with_cov("model"), single)
     assert_allclose(counted.bicf, single.bicf)
     assert_allclose(counted.with_cov("HC2").vcov, single.with_cov("HC2").vcov)
+
+
+def alike_trials(sets, rows):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"g": np.repeat(np.arange(sets), rows), "x": rng.normal(size=sets * rows)})
+    return data.assign(y=rng.binomial(200, rng.beta(4, 4, len(data))), n=200)
+
+
+def test_alike_trials_in_many_sets_get_the_limits_of_a_sandwich():
+    fit = sf.glm("y ~ x | g", alike_trials(200, 4), family="binomial", trials="n")
+    assert_allclose(fit.conf_int(), fit.with_cov("HC2").conf_int(), atol=0.01 * fit.se[0])
+    assert np.ptp(fit.conf_int()) > 4 * np.ptp(fit.with_cov("model").conf_int())
+
+
+def test_alike_trials_in_few_sets_get_the_limits_of_a_quasi_likelihood():
+    data = alike_trials(2, 60)
+    fit = sf.glm("y ~ x | g", data, family="binomial", trials="n")
+    pearson = np.square(
+        sf.glm("y ~ x + g", data, family="binomial", trials="n").residuals("pearson")
+    )
+    width = 2 * stats.t.ppf(0.975, 117) * fit.se[0] * np.sqrt(pearson.sum() / 117)
+    assert_allclose(np.ptp(fit.conf_int()), width, rtol=0.01)
+
+
+def test_a_single_table_of_trials_cannot_be_checked():
+    fit = sf.glm("y ~ x | g", alike_trials(1, 2), family="binomial", trials="n")
+    assert_same_fit(fit, fit.with_cov("model"))
+    assert "cannot be checked" in fit.describe()
 
 
 @pytest.mark.parametrize(("level", "power"), [(0, 0), (2, 0.5), (3, 1)])

@@ -17,6 +17,7 @@ REMEDIES = {
     "counts_few_events_power": 100,
     "few_rows_skewed": 250,
     "hac_interrupted_series": 80,
+    "counts_overdispersed_trials_in_strata": 100,
     "hac_long_units": 120,
     "many_columns_check_ph": 60,
     "subgroups_confounder": 40,

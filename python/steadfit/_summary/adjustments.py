@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from steadfit._inference.covariance.bartlett import bartlett_factor, slopes_of
-from steadfit._inference.covariance.few_rows import units_of
+from steadfit._inference.covariance.few_rows import FewRows, units_of
+from steadfit._inference.covariance.few_sets import FewSets
 from steadfit._inference.inference import Inference
 from steadfit._inference.penalty_alone import opposed
 
@@ -41,8 +42,10 @@ def adjustments(fit: Inference, named: Naming) -> Iterator[str]:
             "Limits and tests use the largest of the two-way and the two one-way variances "
             "(MacKinnon et al. 2024)."
         )
-    if covariance.checks_rows:
-        yield from _scaled_rows(fit) if covariance.uses_likelihood else _widened_rows(fit, named)
+    if few_rows := covariance.few_rows:
+        yield from (
+            _scaled_rows(fit, few_rows) if covariance.uses_likelihood else _widened_rows(fit, named)
+        )
     if covariance.subjects < np.inf:
         factor = float(bartlett_factor(covariance.subjects, slopes_of(problem)))
         yield (
@@ -70,12 +73,20 @@ def adjustments(fit: Inference, named: Naming) -> Iterator[str]:
         yield "Without clusters, a subject's repeated events are taken as independent."
 
 
-def _scaled_rows(fit: Inference) -> Iterator[str]:
+def _scaled_rows(fit: Inference, few_rows: FewRows) -> Iterator[str]:
     problem = fit.estimate.problem
     kind = units_of(problem, fit.covariance.kind).kind
     units = "" if problem.rows.trials is None else ", with each row of trials as one unit,"
-    if problem.rows.trials is not None and fit.estimate.residual_df <= _trials_beyond_rows(fit):
+    if problem.rows.trials is not None and not few_rows.has_residuals:
         yield "The model fits every row of trials exactly, so overdispersion cannot be checked."
+        return
+    if isinstance(few_rows, FewSets):
+        yield (
+            "A row's trials may be alike. So each likelihood ratio is divided by the ratio of the "
+            f"CR2 sandwich variance on the strata to the model's {_SCALED} or, where few strata "
+            "bear on a coefficient, by the rows' dispersion, but never by less than 1. It is "
+            f"referred to F on degrees of freedom for that ratio's noise. {_OWN_CUTOFFS}"
+        )
         return
     yield (
         f"Each likelihood ratio is divided by the ratio of the {kind} sandwich variance{units} to "
@@ -83,11 +94,6 @@ def _scaled_rows(fit: Inference) -> Iterator[str]:
         f"{_NOISE}. Where few rows or events bear on a coefficient, its variance is not taken to "
         f"be below the model's. {_OWN_CUTOFFS}"
     )
-
-
-def _trials_beyond_rows(fit: Inference) -> float:
-    rows = fit.estimate.rows
-    return rows.observations - (len(rows) if rows.frequencies is None else rows.frequencies.sum())
 
 
 def _widened_rows(fit: Inference, named: Naming) -> Iterator[str]:

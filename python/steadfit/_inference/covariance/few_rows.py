@@ -18,7 +18,7 @@ from steadfit._models import Problem
 from .freedom import Satterthwaite, plain_df
 
 _ENOUGH_TO_SHOW = 10  # degrees of freedom, net of kurtosis, from which a small variance is believed
-_FEWEST_DF = 4  # for a model that has a variance of its own to fall back on
+FEWEST_DF = 4  # for a model that has a variance of its own to fall back on
 _AMPLE_DF = 100
 _LIGHTEST = 0.002  # rows of less leverage hardly bear on a prediction's degrees of freedom
 _CONTRASTS_AT_ONCE = 4096
@@ -81,7 +81,7 @@ def judge(problem: Problem, evidence: Evidence, parameters: int, tested: int = 1
         return _beside_model(problem, evidence, spare, shown, dispersion)
 
     enough = _enough_df(spare, tested)
-    floor = evidence.weighting * dispersion * _ramp(shown, np.minimum(_ENOUGH_TO_SHOW, enough))
+    floor = evidence.weighting * dispersion * ramp(shown, np.minimum(_ENOUGH_TO_SHOW, enough))
     df = 1 / (1 / evidence.rows + 3 * _unevenness(problem) / evidence.terms)
     usual = spare if problem.kind.estimates_dispersion else np.inf
     return Verdict(evidence.sandwich, floor, _blended(df, enough, usual))
@@ -97,16 +97,16 @@ def _beside_model(
     if may_exceed and own.has_rank_one_rows:
         excess = np.where(saturated, 1, np.maximum(1, dispersion / problem.weight_scale))
     sandwich = evidence.sandwich + excess * evidence.unseen
-    floor = np.where(saturated, 0, weighting * excess * _ramp(shown, _ENOUGH_TO_SHOW))
+    floor = np.where(saturated, 0, weighting * excess * ramp(shown, _ENOUGH_TO_SHOW))
     # Residuals that all but vanish would leave only the likelihood's rounding errors to test.
     floor = np.where(sandwich < 1e-8 * weighting, np.maximum(floor, weighting), floor)
     estimated = np.minimum(1, np.abs(1 - weighting / np.maximum(sandwich, floor)))
-    noise = np.minimum(1 / evidence.rows + 1 / evidence.terms, 1 / np.clip(spare, 1, _FEWEST_DF))
+    noise = np.minimum(1 / evidence.rows + 1 / evidence.terms, 1 / np.clip(spare, 1, FEWEST_DF))
     with np.errstate(divide="ignore"):
         return Verdict(sandwich, floor, np.where(saturated, np.inf, 1 / (estimated * noise)))
 
 
-def _ramp(value: Floats, end: Floats | float) -> Floats:
+def ramp(value: Floats, end: Floats | float) -> Floats:
     """1 up to half of `end`, and 0 from `end` on."""
     return np.clip(2 - 2 * value / end, 0, 1)
 
@@ -116,7 +116,7 @@ def _enough_df(spare: Floats | float, tested: int) -> Floats:
 
 
 def _blended(df: Floats, enough: Floats, usual: Floats | float) -> Floats:
-    share = _ramp(df, enough)
+    share = ramp(df, enough)
     with np.errstate(divide="ignore"):
         mixed = 1 / (share / df + (1 - share) / usual)
     return np.where(share > 0, np.clip(mixed, 1, usual), usual)
@@ -137,7 +137,7 @@ def weighted_cluster_df(freedom: Satterthwaite, contrasts: Floats, df: Floats) -
     """
     problem = freedom.estimate.problem
     lost = _unevenness(problem)
-    share = lost * float(_ramp(np.asarray(1 - lost), 0.5))
+    share = lost * float(ramp(np.asarray(1 - lost), 0.5))
     if share == 0:
         return df
     core, noise = freedom.estimate.sandwich(), np.zeros(len(contrasts))
@@ -175,6 +175,14 @@ class FewRows:
         shown = 2 * self.least_df / (max(self.most_kurtosis, 3) - 1)
         is_ample = self.least_df >= _AMPLE_DF and shown >= _ENOUGH_TO_SHOW
         return is_ample and not has_own_variance(self.estimate.problem)
+
+    @property
+    def has_residuals(self) -> bool:
+        """Whether there are more rows of trials than parameters."""
+        rows = self.estimate.rows
+        return bool(
+            (len(rows) if rows.frequencies is None else rows.frequencies.sum()) > self._parameters
+        )
 
     def verdict(self, contrasts: Floats, tested: int = 1) -> Verdict:
         table = self._evidence(contrasts, self._units)[0]

@@ -13,6 +13,7 @@ from steadfit._models import Problem
 
 from .clusters import POWERS, clustered
 from .few_rows import FewRows
+from .few_sets import FewSets
 from .freedom import plain_df
 from .groups import cluster_codes
 from .hac import HAC, serial
@@ -53,10 +54,10 @@ def covariance(estimate: Estimate, cov: str | HAC | None, cluster: object) -> Co
 
     units = estimate.groups.units if estimate.groups else None  # if they are not the rows
     if kind == "model":
-        trials = problem.rows.trials if units is None else None
+        trials = problem.rows.trials
         # The trials of a row may be alike, so by default the rows are a check on the model.
         if cov is None and problem.names and trials is not None and trials.max() > 1:
-            return replace(_model_based(estimate), few_rows=FewRows(estimate, kind))
+            return replace(_model_based(estimate), few_rows=_check_on_trials(estimate))
         return _model_based(estimate)
     if kind in _HC and units is not None:
         kind, cluster = kind.replace("HC", "CR"), units
@@ -145,6 +146,13 @@ def _model_based(estimate: Estimate) -> Covariance:
     size = len(estimate.coef)
     meat, df = estimate.dispersion * np.eye(size), np.full(size, float(plain_df(estimate)))
     return Covariance("model", label, estimate, meat, df)
+
+
+def _check_on_trials(estimate: Estimate) -> FewRows:
+    groups = estimate.groups
+    if groups is None or groups.units is None:
+        return FewRows(estimate, "model")
+    return FewSets(estimate, "model", sets=groups.units, means=groups.means())
 
 
 def _augmented(estimate: Estimate) -> Covariance:

@@ -243,7 +243,7 @@ class Covariance:
             return replace(test, method=self.methods["pvalue"])
 
         # One denominator for all axes would let many sound ones vouch for an unsound one.
-        if few_rows is not None and self._sees_all:
+        if few_rows is not None and (self._sees_all or self.trusts_likelihood):
             axes = few_rows.axes(basis)
         else:
             variances, axes = self._axes(hypothesis, basis)
