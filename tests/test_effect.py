@@ -1,5 +1,7 @@
 """Effects at chosen values equal the coefficients of refits that have them as coefficients."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -128,5 +130,11 @@ def test_an_effect_of_a_column_that_strata_take_up_is_refused():
     formula = "Surv(time, status) ~ karno * small + strata(celltype)"
     fit = sf.cox(formula, veteran, dependent="drop")
     assert_allclose(sf.effect(fit, "karno", [0, 1], at={"small": 1}).estimate, fit.coef.sum())
-    with pytest.raises(sf.InputError, match="not estimable"):
+    with pytest.raises(sf.InputError, match="constant within each informative level of celltype"):
         sf.effect(fit, "small")
+    fit = sf.cox("Surv(time, status) ~ karno + karno:small + strata(celltype)", veteran)
+    for call in (sf.effect, partial(sf.standardize, times=[100])):
+        with pytest.raises(sf.InputError, match="'small' is constant"):
+            call(fit, "small")
+    with pytest.raises(sf.InputError, match='keep the formula and pass dependent="drop"'):
+        sf.cox(formula, veteran)

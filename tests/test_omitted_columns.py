@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import steadfit as sf
 from datasets import load, reference
+from grouped import simulate_panel
 
 R = {case["name"]: case for case in reference("formulas")}
 CELLS = "mpg ~ C(cyl) * C(gear) + wt"
@@ -211,3 +212,17 @@ def test_a_column_that_stands_in_for_an_omitted_one_has_no_effect():
     for analysis in sf.effect, sf.standardize:
         with pytest.raises(sf.InputError, match="'x1' alone is not estimable"):
             analysis(fit, "x1")
+
+
+def test_a_table_names_an_interaction_that_is_omitted_whole():
+    data = simulate_panel().assign(a=lambda d: 1 * (d.x > 1))
+    data["b"] = data.treated.where(data.a == 1, 1)
+    assert "fitted without: 'a × b'" in str(sf.paper_table(sf.logistic("case ~ a * b", data)))
+
+
+def test_lines_against_an_omitted_level_are_called_changes():
+    data = simulate_panel().assign(late=lambda d: d.year > 2, arm=lambda d: d.person % 2)
+    text = str(sf.paper_table(sf.ols("wage ~ C(late) + C(arm):C(late) | person + firm", data)))
+    assert "changes the other's effect" in text
+    assert "within each level" not in text
+    assert "Comparisons are within levels of person and firm." in text

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 import steadfit as sf
 from datasets import load, reference
+from grouped import simulate_panel
 
 R = {case["source"]: case for case in reference("pooling")}
 
@@ -159,3 +160,13 @@ def test_fits_that_differ_are_refused(sets):
             sf.pool(fits)
     curve = sf.pool(sf.logistic("case ~ rcs(x, [-1, 0, 1]) + ns(z, df=2)", rows) for rows in sets)
     assert curve.test("x").df == 2
+
+
+def test_fits_with_other_groups_are_refused():
+    data, groups = simulate_panel(), ("person", "state")
+    with pytest.raises(sf.InputError, match="differ in their strata"):
+        sf.pool([sf.ols(f"wage ~ x | {group}", data) for group in groups])
+    with pytest.raises(sf.InputError, match="differ in their strata"):
+        sf.pool([sf.arrays.ols(data.x, data.wage, strata=data[group]) for group in groups])
+    with pytest.raises(sf.InputError, match="differ in their number of clusters"):
+        sf.pool([sf.ols("wage ~ x", data, cluster=group) for group in groups])

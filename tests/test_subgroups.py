@@ -9,6 +9,7 @@ from scipy.special import chdtrc, expit, log_softmax, xlogy
 
 import steadfit as sf
 from datasets import load, simulate_outcomes, simulate_survival
+from grouped import simulate_panel
 
 COLUMNS = ["estimate", "se", "lower", "upper", "statistic", "pvalue"]
 
@@ -353,3 +354,15 @@ def test_the_table_says_when_the_test_leaves_a_subgroup_out():
         table = sf.subgroups(sf.multinomial("y ~ arm", data), "arm", data.site)
         assert ("no rows at 0" in set(table.status)) == is_left_out
         assert ("leaves out" in " ".join(str(sf.paper_table(table)).split())) == is_left_out
+
+
+def test_the_rows_that_subgroups_part_from_their_sets_are_counted():
+    data = simulate_panel().assign(side=lambda d: d.firm % 2)
+    fit = sf.logistic("case ~ x + strata(person)", data)
+    whole, split = (
+        (data.groupby(keys).case.transform("nunique") == 2).sum()
+        for keys in ("person", ["person", "side"])
+    )
+    notes = sf.subgroups(fit, "x", data[["side", "region"]]).attrs["methods"]
+    (note,) = (note for note in notes if "splits strata" in note)
+    assert note.startswith(f"'side' splits strata, which leaves {whole - split} rows")

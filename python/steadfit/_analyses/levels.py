@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from steadfit._base import Floats, Ints
+from steadfit._base import Floats, InputError, Ints
 from steadfit._data.rows import Rows
+from steadfit._models import Problem
+from steadfit._models.within.counting import is_nested
 
 
 def two_values(x: Floats) -> tuple[tuple[float, float], Ints] | None:
@@ -27,3 +29,22 @@ def level_counts(rows: Rows, codes: Ints, levels: int = 0) -> Floats:
     """A row for each level, with its events and its observations."""
     events = rows.y if rows.frequencies is None else rows.y * rows.frequencies
     return np.column_stack([np.bincount(codes, v, levels) for v in (events, rows.copies)])
+
+
+def require_varies_within_groups(problem: Problem, name: str) -> None:
+    """Its interactions may still be estimable, but they are only a part of its effect."""
+    encoder, rows = problem.encoder, problem.rows
+    if encoder is None or rows.strata is None:
+        return
+    if any(name in variable.variables for variable in encoder.parsed.strata):
+        return
+    constants = problem.kind.shared_constants(rows, False)
+    used = slice(None) if constants is None else constants >= 0
+    values = encoder.data[name].factorize()[0][used]
+    for codes, label in zip(rows.factors, encoder.parsed.group_labels, strict=True):
+        if is_nested(codes[used], values):
+            raise InputError(
+                f"{name!r} is constant within each informative level of {label}, and those levels "
+                "are not compared, so it has no effect to estimate. Ask for another column's "
+                f"effect at its values, or fit without the groups."
+            )

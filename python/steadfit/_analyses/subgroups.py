@@ -1,6 +1,7 @@
 """A term's effect within subgroups, and the test that it differs between them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
@@ -9,7 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from steadfit._base import Bools, Floats, InputError, Ints, SeparationError, listing
+from steadfit._base import (
+    Bools,
+    ConvergenceError,
+    Floats,
+    InputError,
+    Ints,
+    SeparationError,
+    counted,
+    listing,
+)
 from steadfit._data.blocks import Columns
 from steadfit._data.follow_up import strata_of
 from steadfit._data.frames.labels import level_name
@@ -74,6 +84,7 @@ def subgroups(
     frame.attrs = _describe(fit, term, level, groupings) | {"exponentiated": exponentiate}
     if _leaves_some_out(lines):
         frame.attrs["methods"].append("It leaves out the subgroups that have no estimate.")
+    frame.attrs["methods"] += _split_strata_notes(problem, groupings)
     frame.attrs |= {"overall": analysis.overall(exponentiate), **analysis.arms(groupings)}
     return frame
 
@@ -181,7 +192,7 @@ class _Analysis:
             within = with_same_covariance(self.fit, estimate, members)
         except SeparationError:
             return self._nothing(_SEPARATED)
-        except InputError as error:  # such as a single cluster, or too few rows
+        except (InputError, ConvergenceError) as error:  # such as a single cluster, or few rows
             return self._nothing(_first_sentence(error))
         found = [
             effect(within, places[j], self.level) if j in places else Effect()
@@ -225,13 +236,27 @@ class _Analysis:
             return pooled.test(*(pooled.names[j] for j in tested)).pvalue, OK
         except SeparationError:
             return math.nan, _SEPARATED
-        except InputError as error:
+        except (InputError, ConvergenceError) as error:
             return math.nan, _first_sentence(error)
 
 
 def _leaves_some_out(lines: list[tuple[tuple[str, ...], Line]]) -> bool:
     tested = {key[:2] for key, line in lines if line["interaction_status"] == OK}
     return bool(tested - {key[:2] for key, line in lines if not math.isnan(line["estimate"])})
+
+
+def _split_strata_notes(problem: Problem, groupings: list[Grouping]) -> Iterator[str]:
+    def informative(rows: Rows) -> int:
+        constants = problem.kind.shared_constants(rows, False)
+        return len(rows) if constants is None else int(np.count_nonzero(constants >= 0))
+
+    for name, codes in ((g.name, g.codes) for g in groupings if problem.spec.within):
+        rows = problem.rows.take(codes >= 0)
+        if (lost := informative(rows) - informative(_with_own_groups(rows, codes[codes >= 0]))) > 0:
+            yield (
+                f"{name!r} splits strata, which leaves {counted(lost, 'row')} with nothing to be "
+                "compared with. An interaction in the whole model would keep them."
+            )
 
 
 def _index(keys: list[tuple[str, ...]]) -> pd.MultiIndex:
@@ -302,7 +327,7 @@ def _status(row: Effect) -> str:
     return _NO_ERROR if math.isnan(row.se) else OK
 
 
-def _first_sentence(error: InputError) -> str:
+def _first_sentence(error: Exception) -> str:
     return str(error).split(". ")[0].rstrip(".")
 
 

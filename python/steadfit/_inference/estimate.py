@@ -249,6 +249,11 @@ def dependence_error(problem: Problem, columns: Sequence[int]) -> InputError:
             f"{counted(len(problem.rows), 'row')}, so the columns from {last!r} on are dependent. "
             f"Use fewer terms, {drop} collinearity_test() and scan() screen many candidates."
         )
+    elif not others and _is_in_a_product(problem, columns[-1]):
+        error = InputError(
+            f"Column {last!r} is constant{where}, so its coefficient cannot be estimated. To "
+            'estimate its interactions, keep the formula and pass dependent="drop".'
+        )
     elif not others:
         error = InputError(
             f"Column {last!r} is constant{where}, so its coefficient cannot be estimated. "
@@ -262,3 +267,10 @@ def dependence_error(problem: Problem, columns: Sequence[int]) -> InputError:
         )
     error._dependent = tuple(columns)
     return error
+
+
+def _is_in_a_product(problem: Problem, column: int) -> bool:
+    if (encoder := problem.encoder) is None or problem.rows.strata is None:
+        return False
+    own = [encoder.terms[t].factors for t, held in problem.term_columns.items() if column in held]
+    return any(term.factors > factors for term in encoder.terms.values() for factors in own)

@@ -220,17 +220,24 @@ def _product_notes(problem: Problem, entries: list[_Entry], labeller: Labeller) 
         return
     shown = dict.fromkeys(entry.term for entry in entries if entry.shown)
     sizes = {term: len(encoder.terms[term].factors) for term in shown}
-    if any(size - len(encoder.within(term)) > 1 for term, size in sizes.items()):
+    # An omitted level becomes the reference, and the others' lines are changes from it.
+    within = {t: [] if _has_new_reference(problem, t) else encoder.within(t) for t in shown}
+    if any(size - len(within[term]) > 1 for term, size in sizes.items()):
         change = "the factor by which" if problem.kind.wording.ratio else "how much"
         subject = "A line with ×"
-        if any(map(encoder.within, shown)):
+        if any(within.values()):
             subject = "Unless noted, a line with ×"
         yield f"{subject} gives {change} one variable changes the other's effect."
     for term in shown:
-        if 0 < len(within := encoder.within(term)) < sizes[term]:
-            names = joined([f"'{labeller.factor(problem, factor)}'" for factor in within])
+        if 0 < len(within[term]) < sizes[term]:
+            names = joined([f"'{labeller.factor(problem, factor)}'" for factor in within[term]])
             label = labeller.term(problem, term)
             yield f"The lines of '{label}' give the effect within each level of {names}."
+
+
+def _has_new_reference(problem: Problem, term: str) -> bool:
+    altered = problem.encoder.altered if problem.encoder else {}
+    return any(altered.get(problem.columns[j]) for j in problem.term_columns[term])
 
 
 def _omission_notes(problem: Problem, entries: list[_Entry], labeller: Labeller) -> Iterator[str]:
@@ -248,3 +255,5 @@ def _omission_notes(problem: Problem, entries: list[_Entry], labeller: Labeller)
             moved = [label for name, label in labels.items() if encoder.altered.get(name)]
             effect = f", and so the reference of {listing(moved)}" if moved else ""
             yield f"Omitted as redundant{effect}: {listing(lost)}."
+    if gone := [labeller.term(whole, t) for t in encoder.whole.terms if t not in encoder.terms]:
+        yield f"Not estimable, so the model was fitted without: {listing(gone)}."

@@ -44,7 +44,8 @@ def table_notes(fit: Inference) -> Iterator[str]:
         errors = "model-based" if kind == "model" else f"{kind} sandwich"
         method = f"Wald intervals and tests, with {errors} standard errors"
         method += ", widened where few rows determine them" * fit.covariance.checks_rows
-    yield f"{name[0].upper()}{name[1:]}. {method}."
+    details = "".join(f" ({detail})" for detail in problem.kind.wording.details)
+    yield f"{name[0].upper()}{name[1:]}{details}. {method}."
     yield from sample_notes(fit)
 
 
@@ -59,6 +60,9 @@ def profile_scaling(fit: Inference) -> str:
 
 def sample_notes(fit: Inference) -> Iterator[str]:
     problem = fit.estimate.problem
+    if problem.rows.strata is not None:
+        named = problem.encoder and f"levels of {joined(problem.encoder.parsed.group_labels)}"
+        yield f"Comparisons are within {named or 'strata'}."
     if problem.rows.weights is not None:
         yield "Estimates are weighted; counts are not."
     if len(problem.dropped):
@@ -84,7 +88,9 @@ def model_sentence(fit: Inference) -> str:
     if rows.start is not None:
         clauses.append("start/stop intervals at risk")
     if fit.estimate.groups is not None:
-        clauses.append(f"an unpenalized intercept for each of {fit.estimate.groups.facts[0]}")
+        clauses.append(
+            f"unpenalized intercepts for {fit.estimate.groups.facts[0].replace(' absorbed', '')}"
+        )
     elif (count := rows.strata_count) > 1:
         clauses.append(f"a separate baseline hazard in each of {count:,} strata")
     if rows.offset is not None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from steadfit._analyses.levels import require_varies_within_groups
 from steadfit._base import Floats, InputError, listing
 from steadfit._base.quantiles import quantile_rows
 from steadfit._data.formula import Encoder
@@ -39,6 +40,7 @@ def comparisons(estimate: Estimate, exposure: object, values: object, at: object
     fitted = _Variables(encoder.whole, estimate)
     name = fitted.name(exposure)
     _refuse_strata(encoder, name)
+    require_varies_within_groups(estimate.problem, name)
     reference, *others = fitted.compared(name) if values is None else _listed(values, "values", 2)
     held = {fitted.name(key): _listed(v, f"at[{key!r}]", 1) for key, v in (at or {}).items()}
     if name in held:

@@ -7,6 +7,8 @@ import numpy as np
 
 from steadfit._base import Floats, InputError, counted, listing
 from steadfit._data.blocks import dense
+from steadfit._models import Problem
+from steadfit._models.within.counting import distinct
 from steadfit._result.fit import Fit
 
 _SAMPLE_ROWS = 50
@@ -28,6 +30,8 @@ _ASPECTS: list[tuple[str, Callable[[Fit], object], str]] = [
     ("use of an offset", lambda fit: fit._estimate.rows.offset is not None, _SAME_MODEL),
     ("number of factors for strata", lambda fit: len(fit._estimate.rows.factors), _SAME_MODEL),
     ("number of factors for clusters", lambda fit: len(fit._covariance.clusters), _SAME_MODEL),
+    ("number of clusters", lambda fit: list(map(distinct, fit._covariance.clusters)), _SAME_MODEL),
+    ("strata", lambda fit: _strata(fit._estimate.problem), _SAME_MODEL),
 ]
 
 
@@ -59,6 +63,13 @@ def read_fits(fits: object) -> tuple[Fit, ...]:
     for position, other in enumerate(others, 1):
         _require_same_subjects(first, other, position)
     return checked
+
+
+def _strata(problem: Problem) -> object:
+    """Their names where they have any, since the levels may be imputed."""
+    if problem.encoder is None:
+        return list(map(distinct, problem.rows.factors))
+    return sorted(sorted(part.label for part in own) for own in problem.encoder.parsed.groupings)
 
 
 def _require_same_names(first: Fit, other: Fit, position: int) -> None:

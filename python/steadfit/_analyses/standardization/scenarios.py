@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from steadfit._analyses.levels import require_varies_within_groups
 from steadfit._base import InputError, counted, listing
 from steadfit._base.sizes import MAX_SCENARIO_VALUES
 from steadfit._data.formula import Encoder
@@ -47,6 +48,7 @@ def scenarios(
 
     fitted = encoder.data
     name = _variable(encoder, fitted, exposure)
+    require_varies_within_groups(problem, name)
     if data is None:
         population, offset = fitted, offset_argument(estimate)
     else:

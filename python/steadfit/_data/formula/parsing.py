@@ -58,6 +58,10 @@ class Parsed:
         right = " + ".join((sources or ["1"]) if self.intercept else ["0", *sources])
         return f"{self.outcome_source} ~ {right}{self.bar_source}"
 
+    @property
+    def group_labels(self) -> list[str]:
+        return [" by ".join(part.label for part in grouping) for grouping in self.groupings]
+
     def predictors(self, *, strata: bool = True) -> list[Expression]:
         factors = (factor for term in self.terms for factor in term.factors)
         return [*factors, *self.offsets, *(self.strata if strata else ())]
