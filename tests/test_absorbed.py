@@ -130,6 +130,24 @@ def test_separation_through_the_effects_is_found(data):
         poisson("visits ~ x + both | person + year", data, firth=False)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_separated_row_may_come_first_in_its_group(step):
+    data = pd.DataFrame({"a": np.arange(300) // 15, "b": np.arange(300) % 15, "z": 0})
+    data["y"] = np.random.default_rng(0).poisson(3, 300)
+    data.loc[[5, 30], ["z", "y"]] = 1, 0
+    assert poisson("y ~ z | a + b", data[::step]).separation == {"z": -1}
+
+
+def test_a_column_that_varies_only_among_tiny_flows_is_estimated():
+    rng = np.random.default_rng(0)
+    a, b = np.divmod(np.arange(300), 15)
+    z = (rng.random(300) < 0.3) * (a >= 7)
+    data = pd.DataFrame({"a": a, "b": b, "z": z})
+    data["y"] = rng.poisson(5 * np.exp(z / 2) * np.where(a < 7, 1e13, 1))
+    dummies = poisson("y ~ z + C(b) | a", data, firth=False)
+    assert_allclose(poisson("y ~ z | a + b", data, firth=False).coef, dummies.coef[0], rtol=1e-5)
+
+
 def sparse_counts(seed, n=None):
     rng = np.random.default_rng(seed)
     n = n or int(rng.integers(20, 120))
@@ -155,7 +173,7 @@ def signs_by_linear_program(data, factors):
 @pytest.mark.parametrize("factors", [["g", "b"], ["g", "b", "c"]])
 def test_separation_of_sparse_counts_is_that_of_a_linear_program(factors):
     verdicts = []
-    for seed in [*range(40), 163]:
+    for seed in [*range(40), 163, 811]:
         data = sparse_counts(seed)
         expected = signs_by_linear_program(data, factors)
         try:

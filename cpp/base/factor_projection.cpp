@@ -11,6 +11,8 @@ namespace {
 constexpr double kProjectionError = 1e-11, kAbsorbedRemainder = 1e-8;
 // A level with less of its weight left than this depends on the levels before it.
 constexpr double kDependentLevel = 1e-9;
+// Less than this share of a direction's weight is rounding, and a step along it would be huge.
+constexpr double kNoCurvature = 1e-14;
 constexpr Index kStepsAfterInverting = 5;
 
 }  // namespace
@@ -53,7 +55,7 @@ class FactorProjection::Solver {
     }
   }
 
-  Table solve(Table residual, const Value& tolerance) const {
+  Table solve(Table residual, Value tolerance) const {
     Table solution = Table::Zero(Lanes, levels_);
     const Eigen::ArrayXd weight = of_.level_weight_;
     const Eigen::ArrayXd scale = (weight > 0).select(weight.inverse(), 0.0);
@@ -75,12 +77,14 @@ class FactorProjection::Solver {
   }
 
  private:
-  // Preconditioned conjugate gradients. Returns whether every column met its tolerance.
+  // Preconditioned conjugate gradients. Returns whether every column met its tolerance, which is
+  // lifted for one that has only rounding left.
   template <class Precondition>
-  bool descend(const Precondition& precondition, Index most_steps, const Value& tolerance,
+  bool descend(const Precondition& precondition, Index most_steps, Value& tolerance,
                Table& residual, Table& solution) const {
     Table direction = Table::Zero(Lanes, levels_);
     Value last = Value::Ones();
+    const auto weight = of_.level_weight_.array();
     for (Index step = 0;; ++step) {
       const Table scaled = precondition(residual);
       const Value size = (residual * scaled).rowwise().sum();
@@ -94,7 +98,10 @@ class FactorProjection::Solver {
             levels.scatter(weight * value, sums);
           });
       const Value curvature = (direction * image).rowwise().sum();
-      const Value length = (is_open && curvature > 0).select(size / curvature, 0.0);
+      const Value least =
+          kNoCurvature * (direction.square().rowwise() * weight.transpose()).rowwise().sum();
+      tolerance = (curvature > least).select(tolerance, kInfinity);
+      const Value length = (is_open && curvature > least).select(size / curvature, 0.0);
       solution += direction.colwise() * length;
       residual -= image.colwise() * length;
       last = size;
@@ -144,8 +151,8 @@ class FactorProjection::Solver {
     });
   }
 
-  // Values are measured from the group's first, so that a constant becomes exactly 0. Everything
-  // is copied, or each store to the sums would force it to be read again.
+  // Values are measured from the group's first with weight, so that a constant becomes exactly 0.
+  // Everything is copied, or each store to the sums would force it to be read again.
   template <class Count, class Source, class Sink>
   [[gnu::flatten]] void centre(Span run, Count ways, Source source, Sink sink, double* sums) const {
     const double* const weight = of_.weight_.data();
@@ -154,9 +161,11 @@ class FactorProjection::Solver {
     for (Index group = run.first; group < run.end(); ++group) {
       const Span rows = factors_.grouping()[group];
       const double scale = 1 / of_.group_weight_[group];
-      const Value origin = source(rows.first, levels(rows.first));
+      Index first = rows.first;
+      while (weight[first] == 0 && first + 1 < rows.end()) ++first;
+      const Value origin = source(first, levels(first));
       Value mean = Value::Zero();
-      for (Index row = rows.first + 1; row < rows.end(); ++row) {
+      for (Index row = first + 1; row < rows.end(); ++row) {
         mean += weight[row] * (source(row, levels(row)) - origin);
       }
       mean *= scale;

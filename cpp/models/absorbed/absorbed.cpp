@@ -72,11 +72,12 @@ class AbsorbedShares final : public Shares {
 };
 
 // Information that comes mostly from rows on their way to 0 shows only where the solver stopped.
-void clear_unsettled(RowMatrix& residuals, const Vector& weight, double unsettled) {
+void clear_unsettled(RowMatrix& residuals, const Vector& y, const Vector& weight,
+                     double unsettled) {
   Eigen::RowVectorXd excess = Eigen::RowVectorXd::Zero(residuals.cols());
   for (Index row = 0; row < weight.size(); ++row) {
-    excess +=
-        (weight[row] < unsettled ? weight[row] : -weight[row]) * residuals.row(row).cwiseAbs2();
+    const bool falls = y[row] == 0 && weight[row] < unsettled;
+    excess += (falls ? weight[row] : -weight[row]) * residuals.row(row).cwiseAbs2();
   }
   for (Index j = 0; j < residuals.cols(); ++j) {
     if (excess[j] > 0) residuals.col(j).setZero();
@@ -206,8 +207,7 @@ std::shared_ptr<const Glm> Absorbed::glm_on_residuals(const FactorProjection& pr
                                  std::make_shared<GlmOutcome>(std::move(outcome)));
   }
   RowMatrix residuals = projection.residuals(design().all_rows());
-  if (unsettled > 0 && projection.weight().minCoeff() < unsettled)
-    clear_unsettled(residuals, projection.weight(), unsettled);
+  if (unsettled > 0) clear_unsettled(residuals, outcome.y, projection.weight(), unsettled);
   return glm_on(residuals, std::move(outcome));
 }
 

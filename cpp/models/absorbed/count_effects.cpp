@@ -15,8 +15,6 @@ constexpr double kLastEffectStep = 1e-5;
 constexpr double kLeastEffectGain = 1e-14;
 // Such a step is about 1 long or more, and gains about what those means have left.
 constexpr double kFallingStep = 0.5, kUnsettledGains = 10;
-// Relative to the mean weight: rows that the solver never sees, and that it is sure to.
-constexpr double kLightestRow = 1e-12, kHeaviestUnsettled = 1e-6;
 // For the squared error of a step: relative to the step's own size, and for each event.
 constexpr double kRoughestStep = 1e-3, kFinestStep = 1e-24;
 
@@ -58,9 +56,7 @@ class CountEffects {
       const double gain = step.dot(score);
       if (range > 0) falling = range > kFallingStep ? gain : 0;
       if (range < kLastEffectStep || gain < kLeastEffectGain * events) {
-        const double mean = events / double(grouping_.rows());
-        return {fit, std::clamp(kUnsettledGains * falling, kLightestRow * mean,
-                                kHeaviestUnsettled * mean)};
+        return {fit, kUnsettledGains * falling};
       }
     }
     return {};

@@ -8,7 +8,7 @@ namespace steadfit {
 
 struct CountFit {
   std::shared_ptr<const FactorProjection> projection;  // under the working weights; null on failure
-  double unsettled = 0;  // a row of less weight may still have been on its way to 0
+  double unsettled = 0;  // an empty row of less weight may still have been on its way to 0
 };
 
 // Adds to η the effects that maximize the likelihood. The rows are in the order of the factors'
