@@ -154,11 +154,14 @@ def counts_overdispersed_trials(rng, rows=30, trials=12, correlation=0.1):
     return lambda method: rejects(fit.with_cov("model") if method else fit)(method)
 
 
-@design(2000, "lr", {"sets": 3, "rows": 20}, {"sets": 40, "rows": 2})
-def counts_overdispersed_trials_in_strata(rng, sets=20, rows=6):
-    strata, x = np.repeat(np.arange(sets), rows), rng.normal(size=sets * rows)
-    y = rng.binomial(50, expit(0.7 * (rng.normal(size=sets)[strata] + rng.normal(size=len(x)))))
-    fit = sf.arrays.glm(x, y, family="binomial", trials=np.full(len(x), 50), strata=strata)
+@design(2000, "lr", {"sets": 2, "idle": 58}, {"sets": 40, "rows": 2})
+def counts_overdispersed_trials_in_strata(rng, sets=20, rows=6, idle=0):
+    """The idle sets have small rows, and say nothing about x."""
+    strata = np.repeat(np.arange(sets + idle), rows)
+    x, trials = rng.normal(size=len(strata)) * (strata < sets), np.where(strata < sets, 50, 3)
+    noise = rng.normal(size=sets + idle)[strata] + rng.normal(size=len(x))
+    y = rng.binomial(trials, expit(0.7 * noise))
+    fit = sf.arrays.glm(x, y, family="binomial", trials=trials, strata=strata)
     return lambda method: rejects(fit.with_cov("model") if method else fit)(method)
 
 
