@@ -150,3 +150,9 @@ def test_the_figure_draws_the_table(competing, column):
 def test_groups_are_named_by_their_column():
     curves = sf.kaplan_meier("Surv(time, status) ~ C(trt, levels=[2, 1])", load("survival.veteran"))
     assert curves.groups == ("trt=2", "trt=1")
+
+
+def test_rows_with_no_time_at_risk_are_counted_apart():
+    data = {"start": [0, 0, 2, 0], "stop": [1, 3, 2, None], "event": [1, 0, 1, 1]}
+    text = str(sf.kaplan_meier("Surv(start, stop, event) ~ 1", data))
+    assert "1 dropped for missing values, 1 dropped for start = stop (with 1 event)" in text

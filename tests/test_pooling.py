@@ -166,7 +166,6 @@ def test_fits_with_other_groups_are_refused():
     data, groups = simulate_panel(), ("person", "state")
     with pytest.raises(sf.InputError, match="differ in their strata"):
         sf.pool([sf.ols(f"wage ~ x | {group}", data) for group in groups])
-    with pytest.raises(sf.InputError, match="differ in their strata"):
-        sf.pool([sf.arrays.ols(data.x, data.wage, strata=data[group]) for group in groups])
-    with pytest.raises(sf.InputError, match="differ in their number of clusters"):
-        sf.pool([sf.ols("wage ~ x", data, cluster=group) for group in groups])
+    matched = [data, data.assign(person=data.person // 2)]
+    fits = [sf.ols("wage ~ x | person", own, cluster="person") for own in matched]
+    assert_allclose(sf.pool(fits).coef, np.mean([fit.coef for fit in fits]))

@@ -248,9 +248,11 @@ def _leaves_some_out(lines: list[tuple[tuple[str, ...], Line]]) -> bool:
 def _split_strata_notes(problem: Problem, groupings: list[Grouping]) -> Iterator[str]:
     def informative(rows: Rows) -> int:
         constants = problem.kind.shared_constants(rows, False)
-        return len(rows) if constants is None else int(np.count_nonzero(constants >= 0))
+        assert constants is not None
+        sizes = np.bincount(constants[constants >= 0])
+        return int(sizes[sizes > 1].sum())
 
-    for name, codes in ((g.name, g.codes) for g in groupings if problem.spec.within):
+    for name, codes in ((g.name, g.codes) for g in groupings if problem.rows.strata is not None):
         rows = problem.rows.take(codes >= 0)
         if (lost := informative(rows) - informative(_with_own_groups(rows, codes[codes >= 0]))) > 0:
             yield (

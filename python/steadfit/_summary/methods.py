@@ -87,9 +87,10 @@ def model_sentence(fit: Inference) -> str:
     clauses = []
     if rows.start is not None:
         clauses.append("start/stop intervals at risk")
-    if fit.estimate.groups is not None:
+    if (groups := fit.estimate.groups) is not None:
+        count_text = groups.facts[0].replace(" absorbed", "")
         clauses.append(
-            f"unpenalized intercepts for {fit.estimate.groups.facts[0].replace(' absorbed', '')}"
+            f"{'separate' if groups.joint else 'unpenalized'} intercepts for {count_text}"
         )
     elif (count := rows.strata_count) > 1:
         clauses.append(f"a separate baseline hazard in each of {count:,} strata")

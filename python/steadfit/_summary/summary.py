@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from steadfit._base import Floats, counted, directions, joined, listing
+from steadfit._data.rows import Instants, Rows
 from steadfit._inference.criteria import criteria
 from steadfit._inference.inference import Inference
 from steadfit._inference.profile import failures_as_nan
@@ -92,15 +93,7 @@ def _facts(fit: Inference) -> Iterator[str]:
     used = f"{counted(len(rows), 'row')} used"
     if problem.rows.observations != len(rows):
         used += f" ({problem.rows.observations:,} observations)"
-    incomplete = len(problem.dropped) - problem.instants.rows
-    dropped = f"{incomplete:,} dropped"
-    if incomplete:
-        dropped += " for missing values" + (" or a size of 0" if rows.has_sizes else "")
-    facts = [used, dropped]
-    if problem.instants.rows:
-        count, events = problem.instants
-        instants = f"{count:,} dropped for start = stop (with {counted(events, 'event')})"
-        facts = [used, dropped, instants] if incomplete else [used, instants]
+    facts = [used, *dropped_facts(rows, len(problem.dropped), problem.instants)]
     if problem.shows_events:
         facts += event_counts(rows.events, rows.competing_events)
     if fit.estimate.groups is not None:
@@ -169,3 +162,13 @@ def _likelihood_note(fit: Inference) -> str:
         return f"{note}."  # it does not describe such data, so the criteria mean nothing
     values = criteria(fit.estimate)
     return f"{note}, AICF {values['AICF']:.2f}, BICF {values['BICF']:.2f}."
+
+
+def dropped_facts(rows: Rows, count: int, instants: Instants) -> Iterator[str]:
+    if incomplete := count - instants.rows:
+        yield f"{incomplete:,} dropped for missing values" + " or a size of 0" * rows.has_sizes
+    if instants.rows:
+        events = counted(instants.events, "event")
+        yield f"{instants.rows:,} dropped for start = stop (with {events})"
+    if not count:
+        yield "0 dropped"

@@ -24,6 +24,7 @@ from steadfit._data.options import choice, confidence_level
 from steadfit._data.rows import Rows
 from steadfit._data.times import time_ranks
 from steadfit._inference.significance import Test
+from steadfit._summary.summary import dropped_facts
 
 from .comparison import compare
 from .curve import Clock, Curve, Points, Steps
@@ -184,12 +185,13 @@ class KaplanMeier:
         headings = "median", f"{100 * self._level:g}% lower", f"{100 * self._level:g}% upper"
         for heading, values in zip(headings, self._medians.T, strict=True):
             columns[heading] = [f"{v:.5g}" if np.isfinite(v) else "not reached" for v in values]
+        dropped = dropped_facts(self._rows, len(self.dropped), self._grouped.instants)
         lines = [
             "Aalen-Johansen cumulative incidence"
             if self._has_competing
             else "Kaplan-Meier survival",
             self._grouped.formula,
-            f"{counted(len(self._rows), 'row')} used, {len(self.dropped):,} dropped",
+            ", ".join([f"{counted(len(self._rows), 'row')} used", *dropped]),
             "",
             frame_text(pd.DataFrame(columns, self._index), names=False),
         ]

@@ -7,8 +7,6 @@ import numpy as np
 
 from steadfit._base import Floats, InputError, counted, listing
 from steadfit._data.blocks import dense
-from steadfit._models import Problem
-from steadfit._models.within.counting import distinct
 from steadfit._result.fit import Fit
 
 _SAMPLE_ROWS = 50
@@ -30,8 +28,6 @@ _ASPECTS: list[tuple[str, Callable[[Fit], object], str]] = [
     ("use of an offset", lambda fit: fit._estimate.rows.offset is not None, _SAME_MODEL),
     ("number of factors for strata", lambda fit: len(fit._estimate.rows.factors), _SAME_MODEL),
     ("number of factors for clusters", lambda fit: len(fit._covariance.clusters), _SAME_MODEL),
-    ("number of clusters", lambda fit: list(map(distinct, fit._covariance.clusters)), _SAME_MODEL),
-    ("strata", lambda fit: _strata(fit._estimate.problem), _SAME_MODEL),
 ]
 
 
@@ -59,17 +55,23 @@ def read_fits(fits: object) -> tuple[Fit, ...]:
                     f"The fits at positions 0 and {position} differ in their {aspect}: "
                     f"{listing([of(first)])} against {listing([of(other)])}. {remedy}"
                 )
+        _require_same_strata(first, other, position)
     _require_same_coding(first, others)
     for position, other in enumerate(others, 1):
         _require_same_subjects(first, other, position)
     return checked
 
 
-def _strata(problem: Problem) -> object:
-    """Their names where they have any, since the levels may be imputed."""
-    if problem.encoder is None:
-        return list(map(distinct, problem.rows.factors))
-    return sorted(sorted(part.label for part in own) for own in problem.encoder.parsed.groupings)
+def _require_same_strata(first: Fit, other: Fit, position: int) -> None:
+    """By name alone, since each imputation may be matched anew."""
+    encoders = (fit._estimate.problem.encoder for fit in (first, other))
+    groupings = [encoder.parsed.groupings for encoder in encoders if encoder]
+    names = [sorted(sorted(part.label for part in one) for one in own) for own in groupings]
+    if names[:1] != names[-1:]:
+        raise InputError(
+            f"The fits at positions 0 and {position} differ in their strata: {names[0]} against "
+            f"{names[1]}. {_SAME_MODEL}"
+        )
 
 
 def _require_same_names(first: Fit, other: Fit, position: int) -> None:

@@ -8,7 +8,7 @@ from steadfit._base import InputError, Ints, listing
 from steadfit._base.sizes import MAX_SUBGROUPS
 from steadfit._data.checks import EVENT, RowChecker
 from steadfit._data.frames.labels import level_name
-from steadfit._data.rows import Rows
+from steadfit._data.rows import Instants, Rows
 from steadfit._data.tables import in_memory
 
 from .design import read_formula
@@ -25,13 +25,14 @@ class Grouped:
     group: Ints
     levels: list[list[tuple[str, str]]]  # each group's columns, with its level of each
     dropped: Ints
+    instants: Instants
 
 
 def read_groups(
     formula: str, data: object, competing: object, frequencies: object, missing: str
 ) -> Grouped:
     per_row = {"competing": competing, "frequencies": frequencies}
-    parsed, scope, outcome, inputs, dropped, *_ = read_formula(
+    parsed, scope, outcome, inputs, dropped, instants, *_ = read_formula(
         formula, in_memory(data), survival=True, per_row=per_row, missing=missing
     )
     if parsed.offsets:
@@ -58,7 +59,7 @@ def read_groups(
     kept = np.delete(np.arange(scope.rows + len(dropped)), dropped)
     checker = RowChecker(_check_outcome, labels, kept, needs_events=False)
     rows = checker.read({**outcome, **inputs, "strata": strata}, scope.rows)[0]
-    return Grouped(formula, parsed.outcome["time"].label, rows, group, levels, dropped)
+    return Grouped(formula, parsed.outcome["time"].label, rows, group, levels, dropped, instants)
 
 
 def _check_outcome(rows: Rows, checker: RowChecker) -> None:
