@@ -34,9 +34,7 @@ def level_counts(rows: Rows, codes: Ints, levels: int = 0) -> Floats:
 def require_varies_within_groups(problem: Problem, name: str) -> None:
     """Its interactions may still be estimable, but they are only a part of its effect."""
     encoder, rows = problem.encoder, problem.rows
-    if encoder is None or rows.strata is None:
-        return
-    if any(name in variable.variables for variable in encoder.parsed.strata):
+    if encoder is None or rows.strata is None or encoder.parsed.defines_strata(name):
         return
     constants = problem.kind.shared_constants(rows, False)
     used = slice(None) if constants is None else constants >= 0
@@ -46,5 +44,5 @@ def require_varies_within_groups(problem: Problem, name: str) -> None:
             raise InputError(
                 f"{name!r} is constant within each informative level of {label}, and those levels "
                 "are not compared, so it has no effect to estimate. Ask for another column's "
-                f"effect at its values, or fit without the groups."
+                "effect at its values, or fit without the groups."
             )

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from steadfit import _core
 from steadfit._base import Bools, InputError, Ints, counted
@@ -16,6 +15,7 @@ from steadfit._inference.covariance import Covariance
 from steadfit._inference.covariance.alike_trials import rows_are_units
 from steadfit._inference.estimate import Estimate
 from steadfit._models import Problem
+from steadfit._models.within.cycles import components
 
 _MOST_DRAWS = 100_000
 _FEWEST_UNITS = 5
@@ -128,12 +128,8 @@ def _rows_of_trials(rows: Rows, source: Ints) -> Ints:
 
 def _joined(first: Ints, second: Ints) -> Ints:
     """Codes of the smallest groups that hold each group of both kinds whole."""
-    from scipy.sparse.csgraph import connected_components
-
     second = first.max() + 1 + np.unique(second, return_inverse=True)[1]
-    size = int(second.max()) + 1
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1][first], np.int64)
+    return components(first, second, int(second.max()) + 1)[first]
 
 
 def _stacked(estimate: Estimate) -> _core.Model:

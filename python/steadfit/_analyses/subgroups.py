@@ -252,12 +252,16 @@ def _split_strata_notes(problem: Problem, groupings: list[Grouping]) -> Iterator
         sizes = np.bincount(constants[constants >= 0])
         return int(sizes[sizes > 1].sum())
 
-    for name, codes in ((g.name, g.codes) for g in groupings if problem.rows.strata is not None):
-        rows = problem.rows.take(codes >= 0)
-        if (lost := informative(rows) - informative(_with_own_groups(rows, codes[codes >= 0]))) > 0:
+    if problem.rows.strata is None:
+        return
+    for grouping in groupings:
+        labelled = grouping.codes >= 0
+        rows = problem.rows.take(labelled)
+        split = _with_own_groups(rows, grouping.codes[labelled])
+        if (lost := informative(rows) - informative(split)) > 0:
             yield (
-                f"{name!r} splits strata, which leaves {counted(lost, 'row')} with nothing to be "
-                "compared with. An interaction in the whole model would keep them."
+                f"{grouping.name!r} splits strata, which leaves {counted(lost, 'row')} with "
+                "nothing to be compared with. An interaction in the whole model would keep them."
             )
 
 

@@ -79,7 +79,8 @@ def _fit_independent(
             raise
         failure = error
     X, groups = stacked(blocks), problem.kind.shared_constants(problem.rows, bool(first))
-    swept = X if problem.spec.within is None else problem.spec.within.sweep(X, problem.rows)
+    within = problem.spec.within
+    swept = X if within is None or groups is None else within.sweep(X, problem.rows, groups >= 0)
     compared = problem.kind.compared_rows(X, problem.rows) or (swept, groups)
     if problem.kind.varies_with_time:  # X is at the rows' own times, and an event's has a risk set
         groups = np.where(problem.rows.y > 0, 0, -1)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Protocol
 
 from steadfit import _core
-from steadfit._base import Floats, Ints
+from steadfit._base import Bools, Floats, Ints
 from steadfit._data.blocks import Columns
 from steadfit._data.rows import Rows
 
@@ -12,9 +12,8 @@ from .fitted import Fitted
 
 
 class Groups(Protocol):
-    @property
-    def facts(self) -> list[str]:
-        """For the head of the summary."""
+    def counts_text(self, crossed: str) -> str:
+        """How many there are. `crossed` is what to call the groups of several factors."""
 
     @property
     def observations(self) -> int:
@@ -52,6 +51,6 @@ class Within(ABC):
     def check_fit(self, fit: Fitted) -> None:  # noqa: B027
         """Refuse an estimate that the groups would bias. Most models have none."""
 
-    @abstractmethod
-    def sweep(self, X: Columns, rows: Rows) -> Columns:
-        """The columns less what the factors explain, where shared constants cannot do that."""
+    def sweep(self, X: Columns, rows: Rows, used: Bools) -> Columns:
+        """The columns less what the factors explain in these rows, if shared constants cannot."""
+        return X

@@ -160,12 +160,11 @@ class _Cone:
         if not len(pairs):
             return False
         pairs, normals = self._project(np.unique(pairs, axis=0))
-        known, self._pairs = (
-            self._pairs,
-            np.full((len(self._pairs) + len(pairs), max(self._pairs.shape[1], pairs.shape[1])), -1),
-        )
-        self._pairs[: len(known), : known.shape[1]] = known
-        self._pairs[len(known) :, : pairs.shape[1]] = pairs
+        known = len(self._pairs)
+        lines = np.full((known + len(pairs), max(self._pairs.shape[1], pairs.shape[1])), -1)
+        lines[:known, : self._pairs.shape[1]] = self._pairs
+        lines[known:, : pairs.shape[1]] = pairs
+        self._pairs = lines
         self._normals = np.vstack([self._normals, normals])
         return len(pairs) > 0
 

@@ -88,10 +88,8 @@ def model_sentence(fit: Inference) -> str:
     if rows.start is not None:
         clauses.append("start/stop intervals at risk")
     if (groups := fit.estimate.groups) is not None:
-        count_text = groups.facts[0].replace(" absorbed", "")
-        clauses.append(
-            f"{'separate' if groups.joint else 'unpenalized'} intercepts for {count_text}"
-        )
+        kind = "separate" if groups.joint else "unpenalized"
+        clauses.append(f"{kind} intercepts for {groups.counts_text('groups')}")
     elif (count := rows.strata_count) > 1:
         clauses.append(f"a separate baseline hazard in each of {count:,} strata")
     if rows.offset is not None:

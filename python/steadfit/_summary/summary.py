@@ -97,7 +97,7 @@ def _facts(fit: Inference) -> Iterator[str]:
     if problem.shows_events:
         facts += event_counts(rows.events, rows.competing_events)
     if fit.estimate.groups is not None:
-        facts += fit.estimate.groups.facts
+        facts.append(fit.estimate.groups.counts_text("groups absorbed"))
     elif rows.strata is not None:
         count = rows.strata_count
         facts.append(f"{count:,} {'stratum' if count == 1 else 'strata'}")

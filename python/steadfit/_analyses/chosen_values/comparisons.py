@@ -191,7 +191,7 @@ def _require_few(count: int) -> None:
 
 
 def _refuse_strata(encoder: Encoder, name: str) -> None:
-    if any(name in variable.variables for variable in encoder.parsed.strata):
+    if encoder.parsed.defines_strata(name):
         raise InputError(
             f"{name!r} defines strata, whose baselines are not compared, so it has no effect to "
             "estimate. Name it in at= to see another column's effect within its levels."

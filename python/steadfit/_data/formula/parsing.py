@@ -62,6 +62,9 @@ class Parsed:
     def group_labels(self) -> list[str]:
         return [" by ".join(part.label for part in grouping) for grouping in self.groupings]
 
+    def defines_strata(self, column: str) -> bool:
+        return any(column in expression.variables for expression in self.strata)
+
     def predictors(self, *, strata: bool = True) -> list[Expression]:
         factors = (factor for term in self.terms for factor in term.factors)
         return [*factors, *self.offsets, *(self.strata if strata else ())]

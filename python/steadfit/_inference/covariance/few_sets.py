@@ -68,10 +68,8 @@ class FewSets(FewRows):
         meat, df = meat_and_df(estimate.sandwich(), self.sets, POWERS["CR2"], contrasts)
         hotelling = np.maximum(1, df - tested + 1)
         between = np.einsum("ij,ij->i", contrasts @ meat.value, contrasts) * df / hotelling
-        share, overall = (
-            ramp(hotelling, _ENOUGH_SETS),
-            rows.dispersion(1.0, FEWEST_DF + rows.parameters),
-        )
+        share = ramp(hotelling, _ENOUGH_SETS)
+        overall = rows.dispersion(1.0, FEWEST_DF + rows.parameters)
         within = np.tile(overall, (len(contrasts), 1))
         for j in np.flatnonzero(share):  # other sets must not vouch for those that bear on it
             moves = times(estimate.columns, estimate.root @ contrasts[j])

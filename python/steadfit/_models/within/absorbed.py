@@ -101,10 +101,10 @@ class Absorbing(Glm, Within):
     def groups(self, fit: Fitted) -> "AbsorbedEffects":
         return AbsorbedEffects(self, fit)
 
-    def sweep(self, X: Columns, rows: Rows) -> Columns:
+    def sweep(self, X: Columns, rows: Rows, used: Bools) -> Columns:
         if rows.crossed is None:
             return X
-        return self._model([], rows, None, 1).swept(dense(X), 1.0 * self.informative(rows))
+        return self._model([], rows, None, 1).swept(dense(X), used.astype(float))
 
     def predictors(self, fit: Fitted) -> Floats:
         model = fit.solution.model

@@ -95,9 +95,6 @@ class ConditionalLogistic(Binomial, Within):
     def groups(self, fit: Fitted) -> "MatchedSets":
         return MatchedSets(fit)
 
-    def sweep(self, X: Columns, rows: Rows) -> Columns:
-        return X
-
     def separation(self, X: Floats, rows: Rows, model: _core.Model) -> dict[int, int]:
         return binomial_separation(X, rows, sets_of(rows), informative_rows(model))
 

@@ -72,16 +72,15 @@ class Counts:
     def informative_observations(self) -> int:
         return self.observations_in(self.informative)
 
-    @property
-    def facts(self) -> list[str]:
+    def counts_text(self, crossed: str) -> str:
         factors, idle = self.rows.factors, int(np.count_nonzero(~self.informative))
         levels = [distinct(codes) for codes in factors]
         lost = sum(levels) - sum(distinct(codes[self.used]) for codes in factors)
         if len(factors) == 1:
             text = f"{levels[0]:,} {'stratum' if levels[0] == 1 else 'strata'}"
         else:
-            text = f"{' + '.join(f'{count:,}' for count in levels)} groups absorbed"
-        return [f"{text} ({lost:,} without information: {counted(idle, 'row')})" if idle else text]
+            text = f"{' + '.join(f'{count:,}' for count in levels)} {crossed}"
+        return f"{text} ({lost:,} without information: {counted(idle, 'row')})" if idle else text
 
     def cluster_count(self, codes: Ints) -> int:
         if (count := distinct(codes[self.used])) < 2:

@@ -58,8 +58,8 @@ class CrossedLogistic(ConditionalLogistic):
         start = joint.coefficients[first:] if joint.converged else None
         return _core.fit(model.around(joint), firth, start, known_finite, threads)
 
-    def sweep(self, X: Columns, rows: Rows) -> Columns:
-        used, swept = self.shared_constants(rows, False) >= 0, np.zeros(X.shape)
+    def sweep(self, X: Columns, rows: Rows, used: Bools) -> Columns:
+        swept = np.zeros(X.shape)
         part, zeros = rows.take(used), np.zeros(np.count_nonzero(used))
         outcome = "gaussian", "identity", part.factors, zeros, None, None, None, False
         linear = _core.Absorbed([], len(part), *outcome, 1)

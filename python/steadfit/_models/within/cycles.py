@@ -1,5 +1,7 @@
 """Cycles in graphs whose links are rows. Along one, the effects of the nodes cancel."""
 
+from typing import Literal
+
 import numpy as np
 
 from steadfit._base import Floats, Ints
@@ -8,12 +10,14 @@ from steadfit._models.separation import worst_rows
 _ROUNDING = 1e-14
 
 
-def components(start: Ints, end: Ints, size: int) -> Ints:
-    """A label for each node, which it shares with those that it can reach and be reached from."""
+def components(
+    start: Ints, end: Ints, size: int, connection: Literal["weak", "strong"] = "weak"
+) -> Ints:
+    """A label for each node's part. In a strong one, each node leads to every other."""
     from scipy.sparse import coo_array, csgraph
 
     graph = coo_array((np.ones(len(start)), (start, end)), (size, size))
-    return csgraph.connected_components(graph, connection="strong")[1].astype(np.int64)
+    return csgraph.connected_components(graph, connection=connection)[1].astype(np.int64)
 
 
 def negative_cycles(start: Ints, end: Ints, cost: Floats, count: int) -> Ints:
@@ -29,7 +33,7 @@ def negative_cycles(start: Ints, end: Ints, cost: Floats, count: int) -> Ints:
         via[end[best]] = best
         # The last links of the cheapest walks close a cycle only if it is negative.
         links = np.sort(via[via >= 0])
-        part = components(start[links], end[links], size)
+        part = components(start[links], end[links], size, "strong")
         links = links[part[start[links]] == part[end[links]]]
         cycle = part[end[links]]
         gains = np.bincount(cycle, -cost[links]).astype(float)
@@ -48,7 +52,7 @@ def on_cycles(start: Ints, end: Ints, moves: Floats) -> Floats:
     first = np.unique(np.minimum(start, end) * size + np.maximum(start, end), return_index=True)[1]
     graph = coo_array((first + 1.0, (start[first], end[first])), (size, size))
     links = csgraph.minimum_spanning_tree(graph).data.astype(np.int64) - 1
-    roots = np.unique(csgraph.connected_components(graph, directed=False)[1], return_index=True)[1]
+    roots = np.unique(components(start, end, size), return_index=True)[1]
     places = np.append(range(size), range(len(links))), np.r_[start[links], roots, end[links]]
     signs = np.repeat([1.0, -1.0], [size, len(links)])
     system = coo_array((signs, (places[0].astype(np.int64), places[1])), (size, size)).tocsc()

@@ -66,8 +66,7 @@ def crossed_separation(
     # which lowers every empty row unless those along some cycle of parts rise in sum.
     first, second, *further = sorted(factors, key=distinct, reverse=True)
     second, tied = second + first.max() + 1, used & has_events
-    ends = first[tied], second[tied]
-    part = components(np.append(*ends), np.append(*ends[::-1]), int(second.max()) + 1)
+    part = components(first[tied], second[tied], int(second.max()) + 1)
     start, end = part[first[empty]], part[second[empty]]
 
     def moves_of(columns: Floats) -> Floats:

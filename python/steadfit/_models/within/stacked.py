@@ -100,9 +100,6 @@ class Stacking(Categorical, Within):
     def groups(self, fit: Fitted) -> "StackedSets":
         return StackedSets(fit, self)
 
-    def sweep(self, X: Columns, rows: Rows) -> Columns:
-        return X
-
     def sample_size(self, rows: Rows) -> int:
         """All but the commonest level of each stratum count, as for matched sets."""
         tally = Tally(rows)
